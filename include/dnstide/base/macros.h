@@ -1,0 +1,7 @@
+#pragma once
+
+#include <sys/param.h> /* MIN and MAX */
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CLAMP(value, low, high) MIN(MAX((value), (low)), (high))
+#define CACHE_LINE_BYTES 64

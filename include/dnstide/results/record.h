@@ -1,0 +1,149 @@
+/* What a run reports. A live run and a result file yield the same records, so that text, JSON,
+ * gates and charts serve both. A run is a header, then intervals and events, then its sum. */
+#pragma once
+
+#include "dnstide/base/error.h"
+#include "dnstide/net/config.h"
+#include "dnstide/stats/interval.h"
+
+#define RESOURCES_MAX_INTERFACES 32
+
+typedef struct {
+    const char *id; /* NULL outside a ramp */
+    const char *variant;
+    double rate;
+    uint32_t repeat;
+} experiment_step_t;
+
+/* Strings are never NULL unless noted, and need not be valid UTF-8. */
+typedef struct {
+    const char *runid;
+    const char *generator_version;
+    const char *const *params; /* the arguments, without the program's name or any secret */
+    size_t param_count;
+    const char *label, *host;
+    const char *server; /* `ADDRESS:PORT`, joined by `, ` if several */
+    transport_kind_t transport;
+    bool updates;
+    bool replay;       /* paced by a capture: open loop, without a rate */
+    bool monitor_only; /* resource samples alone: no queries */
+    duration_ns_t interval_ns, timeout_ns;
+    duration_ns_t time_limit_ns; /* 0 for none */
+    uint64_t passes;             /* through the input; 0 for no limit */
+    double rate;                 /* this shard's share; 0 when unpaced */
+    bool open_loop, poisson;
+    uint64_t window;
+    uint32_t clients;
+    uint64_t seed;
+    uint32_t shard_index, shard_count; /* 0 and 1 when not sharded */
+    uint64_t workload_hash;            /* 0 when not known */
+    time_ns_t start_at_ns;             /* the common start that was asked for, or 0 */
+    experiment_step_t experiment;
+} run_header_t;
+
+typedef struct {
+    char name[16];
+    uint64_t rx_packets, tx_packets, rx_bytes, tx_bytes;
+} interface_usage_t;
+
+/* A watched server's use of its host. In a sum, the levels are the highest seen. */
+typedef struct {
+    uint64_t memory_bytes, tcp_inuse, tcp_time_wait, udp_inuse; /* levels at the interval's end */
+    uint64_t cpu_time_ns, udp_receive_errors;                   /* during it */
+    uint32_t interface_count;
+    interface_usage_t interfaces[RESOURCES_MAX_INTERFACES];
+} resources_t;
+
+typedef enum {
+    END_OF_FILE,
+    END_TIME_LIMIT,
+    END_INTERRUPTED,
+    END_UNREACHABLE, /* every attempt was refused or failed its handshake */
+    END_ERROR        /* the input or an output failed */
+} end_reason_t;
+
+/* What only the sum has. */
+typedef struct {
+    duration_ns_t run_time_ns;
+    end_reason_t end_reason;
+    const char *network_error; /* the last, as in `connection refused by 127.0.0.1:53`; or "" */
+    const client_stats_t *clients;
+    size_t client_count;
+} run_summary_t;
+
+typedef enum {
+    EVENT_COMMAND,
+    EVENT_WARNING,
+    EVENT_GATE,
+    EVENT_CAPACITY
+} event_kind_t;
+
+typedef struct {
+    event_kind_t kind;
+    time_ns_t time_ns; /* wall clock; for a command, its start */
+    const char *text;  /* a sentence; for a command, the command */
+    union {
+        struct {
+            time_ns_t end_ns; /* 0, and no status, if it outlived the test */
+            int exit_status;
+        } command;
+        struct {
+            const char *cause; /* a fixed word for scripts, such as `window_full` */
+            uint64_t count;
+        } warning;
+        struct {
+            const char *expression;
+            bool passed;
+        } gate;
+        struct {
+            const char *variant;
+            double rate;
+            bool at_least;
+        } capacity;
+    };
+} event_t;
+
+/* The state of a live run, a few times a second. It is not held back by lost queries. */
+typedef struct {
+    enum {
+        PHASE_CONNECTING,
+        PHASE_WAITING, /* for the common start */
+        PHASE_WARMUP,
+        PHASE_SENDING,
+        PHASE_DRAINING
+    } phase;
+    duration_ns_t elapsed_ns; /* since the measured part began; negative before */
+    uint64_t queries, responses, lost, in_flight;
+    uint64_t expected_queries; /* when the input sets the end; else 0 */
+} progress_t;
+
+typedef enum {
+    RECORD_HEADER,
+    RECORD_INTERVAL,
+    RECORD_EVENT,
+    RECORD_SUM,
+    /* In a live run only, and never stored: */
+    RECORD_PROGRESS,
+    RECORD_NOTICES
+} record_kind_t;
+
+/* Everything it points to is valid during the call that delivers it, but `header`, which lasts
+ * until the run's sum has been delivered. */
+typedef struct {
+    record_kind_t kind;
+    const run_header_t *header;   /* in every record */
+    const interval_t *stats;      /* interval, sum */
+    const resources_t *resources; /* interval, sum; NULL when nothing was watched */
+    const run_summary_t *summary; /* sum */
+    const event_t *event;         /* event */
+    const progress_t *progress;   /* progress */
+    const struct notice *notices; /* notices: see stats/notice.h */
+    size_t notice_count;
+} record_t;
+
+/* Takes records, from one thread at a time. It may block without disturbing a measurement. After it
+ * has returned false the run stops, and still offers it the remaining records. */
+typedef struct {
+    bool (*write)(void *context, const record_t *record, err_t *err);
+    void *context;
+} sink_t;

@@ -1,0 +1,32 @@
+/* Workloads from files of queries, updates or binary messages. */
+#pragma once
+
+#include "dnstide/workload/workload.h"
+
+#include <stdio.h>
+
+typedef enum {
+    QUERY_FILE_TEXT,
+    QUERY_FILE_UPDATES,
+    QUERY_FILE_BINARY
+} query_file_format_t;
+
+#define QUERY_FILE_DEFAULT_MAX_BYTES (UINT64_C(16) << 30)
+
+typedef struct {
+    const char *path; /* `-` for standard input; NULL for the built-in queries */
+    query_file_format_t format;
+    bool strict, shuffle;
+    uint64_t seed;
+    uint64_t max_bytes;                  /* after decompression */
+    const dns_compose_config_t *compose; /* an item that would outgrow a limit is a bad line */
+    remarks_t remarks; /* bad lines and notes; for a long pipe, called from a thread of its own */
+} query_file_config_t;
+
+/* Fails if there is no valid item. */
+workload_t *query_file_open(const query_file_config_t *config, err_t *err);
+
+/* Prints `name TYPE` for each item of one pass over this shard of any workload, and sends nothing.
+ * The output is a query file. */
+MUST_CHECK bool workload_list(workload_t *workload, uint32_t shard_index, uint32_t shard_count,
+                              FILE *out, const remarks_t *warnings, err_t *err);
