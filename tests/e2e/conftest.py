@@ -1,0 +1,45 @@
+"""Fixtures that all end-to-end tests share."""
+
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("results")
+
+from loopback import make_certificate  # noqa: E402
+from mock_server import Mock  # noqa: E402
+from program import query_lines  # noqa: E402
+from servers import Servers  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return make_certificate(tmp_path_factory.mktemp("certificate"))
+
+
+@pytest.fixture(scope="session")
+def queries(tmp_path_factory):
+    """A file of 1,000 queries, for q0.example.test to q999.example.test."""
+    path = tmp_path_factory.mktemp("queries") / "queries.txt"
+    path.write_text(query_lines(1000))
+    return path
+
+
+@pytest.fixture
+def mock(certificate):
+    """Starts a Mock, with the arguments of that class, for the length of the test."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*args, **options):
+            server = Mock(*args, **{"certificate": certificate} | options)
+            stack.callback(server.stop)
+            return server
+
+        yield start
+
+
+@pytest.fixture
+def servers(certificate):
+    """Starts real servers for the length of the test, as in `servers.nsd()`."""
+    with Servers(certificate) as started:
+        yield started
