@@ -1,0 +1,260 @@
+/* The lines that dnsperf lacks. Scripts often grep for one word of a dnsperf label, so no label
+ * here has `Queries`, `Latency`, `Statistics`, `sent`, `completed`, `lost`, `min` or `max`. */
+#include "dnstide/output/text_blocks.h"
+
+#include "dnstide/base/macros.h"
+#include "dnstide/base/units.h"
+#include "dnstide/dns/message.h"
+
+#include <inttypes.h>
+
+#define CLIENT_ROWS 8
+
+typedef struct {
+    const char *name;
+    uint64_t count;
+} part_t;
+
+static void append_label(buffer_t *to, const char *label)
+{
+    buffer_printf(to, "  %-22s", label);
+}
+
+static void append_percentiles(buffer_t *to, const char *label, const record_t *record,
+                               const double *percents, size_t count)
+{
+    append_label(to, label);
+    for (size_t i = 0; i < count; i++) {
+        percentile_t value =
+            interval_percentile(record->stats, percents[i] / 100, record->header->timeout_ns);
+        const char *word = value.kind == PERCENTILE_LOST ? "lost" : "n/a";
+        buffer_printf(to, "p%g %s%s", percents[i],
+                      value.kind == PERCENTILE_ANSWERED ? text_seconds(value.latency_ns).text
+                                                        : word,
+                      i + 1 < count ? ", " : "\n");
+    }
+}
+
+/* A total, and in brackets those of its parts that are not zero. */
+static void append_total(buffer_t *to, const char *label, const part_t *parts, size_t count,
+                         bool if_zero)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += parts[i].count;
+    }
+    if (total == 0 && !if_zero) {
+        return;
+    }
+    append_label(to, label);
+    buffer_printf(to, "%" PRIu64, total);
+    bool listed = false;
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].count > 0 && parts[i].name) {
+            buffer_printf(to, "%s%s %" PRIu64, listed ? ", " : " (", parts[i].name, parts[i].count);
+            listed = true;
+        }
+    }
+    buffer_printf(to, "%s\n", listed ? ")" : "");
+}
+
+static void append_count(buffer_t *to, const char *label, uint64_t count, bool if_zero)
+{
+    append_total(to, label, &(part_t){.count = count}, 1, if_zero);
+}
+
+static void append_spread(buffer_t *to, const char *label, const histogram_t *h)
+{
+    append_label(to, label);
+    if (h->count == 0) {
+        buffer_printf(to, "n/a\n");
+        return;
+    }
+    buffer_printf(to, "p50 %s, p99 %s, worst %s\n", text_seconds(histogram_quantile(h, 0.5)).text,
+                  text_seconds(histogram_quantile(h, 0.99)).text, text_seconds(h->max_ns).text);
+}
+
+static void append_cpu(buffer_t *to, const char *label, uint64_t cpu_ns, const interval_t *stats)
+{
+    duration_ns_t span = stats->until_ns - stats->since_ns;
+    append_label(to, label);
+    buffer_printf(to, "%s", text_seconds((duration_ns_t)cpu_ns).text);
+    if (span > 0) {
+        buffer_printf(to, " (%.1f%% of one core)", 100 * (double)cpu_ns / (double)span);
+    }
+    buffer_printf(to, "\n");
+}
+
+/* An interval leaves out what is zero, to stay short. */
+static void append_counts(buffer_t *to, const counters_t *count, bool sum, bool paced)
+{
+    const part_t lost[] = {{"timed out", count->timeouts},
+                           {"connection closed", count->connection_lost},
+                           {"failed", count->failed}};
+    const part_t missed[] = {{"window full", count->missed_window},
+                             {"generator late", count->missed_generator}};
+    const part_t unexpected[] = {{"late", count->unexpected[UNEXPECTED_LATE]},
+                                 {"unknown ID", count->unexpected[UNEXPECTED_UNKNOWN_ID]},
+                                 {"wrong question", count->unexpected[UNEXPECTED_WRONG_QUESTION]},
+                                 {"not a response", count->unexpected[UNEXPECTED_NOT_RESPONSE]},
+                                 {"malformed", count->unexpected[UNEXPECTED_MALFORMED]}};
+    append_total(to, "Loss by cause:", lost, COUNT_OF(lost), sum);
+    append_total(to, "Missed turns:", missed, COUNT_OF(missed), sum && paced);
+    append_count(to, "Truncated answers:", count->truncated, sum);
+    append_total(to, "Unexpected replies:", unexpected, COUNT_OF(unexpected), sum);
+    append_count(to, "Socket errors:", count->socket_errors, false);
+    append_count(to, "Generator drops:", count->receive_drops, false);
+}
+
+static void append_streams(buffer_t *to, const interval_t *stats, bool sum, bool buckets)
+{
+    if (!sum) {
+        append_count(to, "Open connections:", stats->active_connections, true);
+    }
+    if (stats->count.resumptions_offered > 0) {
+        append_label(to, "TLS resumptions:");
+        buffer_printf(to, "%" PRIu64 " of %" PRIu64 " offered\n",
+                      stats->count.resumptions_established, stats->count.resumptions_offered);
+    }
+    if (sum || stats->handshake_latency.count > 0) {
+        append_spread(to, "Handshakes (s):", &stats->handshake_latency);
+    }
+    if (buckets) {
+        text_buckets(to, &stats->handshake_latency, "  Handshakes from ", " s to ", " s = ");
+    }
+}
+
+static void append_resources(buffer_t *to, const record_t *record)
+{
+    const resources_t *used = record->resources;
+    const char *peak = record->kind == RECORD_SUM ? " at the peak" : "";
+    append_cpu(to, "Server CPU (s):", used->cpu_time_ns, record->stats);
+    append_label(to, "Server memory:");
+    buffer_printf(to, "%.1f MiB%s\n", (double)used->memory_bytes / (1024 * 1024), peak);
+    append_label(to, "Server sockets:");
+    buffer_printf(to, "TCP %" PRIu64 ", TIME_WAIT %" PRIu64 ", UDP %" PRIu64 "%s\n",
+                  used->tcp_inuse, used->tcp_time_wait, used->udp_inuse, peak);
+    append_count(to, "Server UDP errors:", used->udp_receive_errors, true);
+    for (uint32_t i = 0; i < used->interface_count; i++) {
+        const interface_usage_t *link = &used->interfaces[i];
+        if (link->rx_packets + link->tx_packets == 0) {
+            continue;
+        }
+        append_label(to, "Server traffic:");
+        terminal_append_text(to, link->name);
+        buffer_printf(to, " in %" PRIu64 " packets (%sB), out %" PRIu64 " packets (%sB)\n",
+                      link->rx_packets, units_rate((double)link->rx_bytes).text, link->tx_packets,
+                      units_rate((double)link->tx_bytes).text);
+    }
+}
+
+static void append_question(buffer_t *to, const slow_answer_t *answer)
+{
+    if (*answer->name) {
+        terminal_append_text(to, answer->name);
+        buffer_printf(to, " %s\n", dns_type_text(answer->type).text);
+    } else {
+        buffer_printf(to, "(no question)\n");
+    }
+}
+
+void text_details(buffer_t *to, const record_t *record, bool buckets)
+{
+    static const double body[] = {50, 75, 90, 95};
+    static const double tail[] = {99, 99.9, 99.99};
+    const interval_t *stats = record->stats;
+    bool sum = record->kind == RECORD_SUM;
+    bool paced = record->header->rate > 0 || record->header->replay;
+
+    buffer_printf(to, "Details:\n\n");
+    append_percentiles(to, "Percentiles (s):", record, body, COUNT_OF(body));
+    append_percentiles(to, "Tail percentiles (s):", record, tail, COUNT_OF(tail));
+    if (!sum && stats->slowest_count > 0) {
+        append_label(to, "Slowest answer (s):");
+        buffer_printf(to, "%s ", text_seconds(stats->slowest[0].latency_ns).text);
+        append_question(to, &stats->slowest[0]);
+    }
+    append_counts(to, &stats->count, sum, paced);
+    if (paced) {
+        append_spread(to, "Send lag (s):", &stats->send_lag);
+    }
+    if (sum) {
+        append_cpu(to, "Generator CPU (s):", stats->count.cpu_time_ns, stats);
+    }
+    if (record->header->transport != TRANSPORT_UDP) {
+        append_streams(to, stats, sum, buckets);
+    }
+    if (record->resources) {
+        append_resources(to, record);
+    }
+    buffer_printf(to, "\n");
+}
+
+static void append_slowest(buffer_t *to, const interval_t *stats)
+{
+    buffer_printf(to, "Slowest answers:\n\n  %10s  %12s  %6s  question\n", "took (s)", "due at (s)",
+                  "client");
+    for (uint32_t i = 0; i < stats->slowest_count; i++) {
+        const slow_answer_t *answer = &stats->slowest[i];
+        buffer_printf(to, "  %10s  %12s  %6" PRIu32 "  ", text_seconds(answer->latency_ns).text,
+                      text_seconds(answer->due_ns - stats->since_ns).text, answer->client);
+        append_question(to, answer);
+    }
+    buffer_printf(to, "\n");
+}
+
+static bool is_worse(const client_stats_t *a, const client_stats_t *b)
+{
+    return a->lost != b->lost ? a->lost > b->lost : a->max_latency_ns > b->max_latency_ns;
+}
+
+/* Fills `rows` with all clients in their order if they fit, else with the worst, worst first. */
+static size_t choose_clients(const run_summary_t *summary, size_t rows[CLIENT_ROWS + 1])
+{
+    const client_stats_t *clients = summary->clients;
+    bool ranked = summary->client_count > CLIENT_ROWS;
+    size_t count = 0;
+    for (size_t i = 0; i < summary->client_count; i++) {
+        size_t place = count;
+        for (; ranked && place > 0 && is_worse(&clients[i], &clients[rows[place - 1]]); place--) {
+            rows[place] = rows[place - 1];
+        }
+        rows[place] = i;
+        count = MIN(count + 1, CLIENT_ROWS);
+    }
+    return count;
+}
+
+static void append_clients(buffer_t *to, const run_summary_t *summary)
+{
+    size_t rows[CLIENT_ROWS + 1];
+    size_t count = choose_clients(summary, rows);
+    if (count < summary->client_count) {
+        buffer_printf(to, "Clients (the worst %zu of %zu):\n\n", count, summary->client_count);
+    } else {
+        buffer_printf(to, "Clients:\n\n");
+    }
+    buffer_printf(to, "  %6s  %5s  %12s  %12s  %10s  %11s\n", "client", "port", "asked", "answered",
+                  "loss", "slowest (s)");
+    for (size_t i = 0; i < count; i++) {
+        const client_stats_t *client = &summary->clients[rows[i]];
+        char port[8] = "n/a";
+        if (client->port > 0) {
+            snprintf(port, sizeof port, "%u", client->port);
+        }
+        buffer_printf(to, "  %6zu  %5s  %12" PRIu64 "  %12" PRIu64 "  %10" PRIu64 "  %11s\n",
+                      rows[i], port, client->queries, client->responses, client->lost,
+                      client->responses > 0 ? text_seconds(client->max_latency_ns).text : "n/a");
+    }
+    buffer_printf(to, "\n");
+}
+
+void text_outliers(buffer_t *to, const record_t *record)
+{
+    if (record->stats->slowest_count > 0) {
+        append_slowest(to, record->stats);
+    }
+    if (record->summary->client_count > 1) { /* the row of a single client repeats the totals */
+        append_clients(to, record->summary);
+    }
+}
