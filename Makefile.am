@@ -1,5 +1,6 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include $(DEPS_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wconversion -Wshadow $(WERROR)
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wconversion -Wshadow $(WERROR) $(HARDENING_CFLAGS)
+AM_LDFLAGS = $(HARDENING_LDFLAGS)
 ARFLAGS = cr
 
 # Everything but the command line is one archive, which the program and the tests link.

@@ -48,6 +48,51 @@ AC_SUBST([DEPS_LIBS])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+AC_ARG_VAR([PYTHON], [the Python that runs the end-to-end tests])
+AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin$PATH_SEPARATOR$PATH])
+AC_ARG_ENABLE([e2e-tests],
+  [AS_HELP_STRING([--disable-e2e-tests], [let make check run the unit tests alone])])
+AC_MSG_CHECKING([whether make check runs the end-to-end tests])
+have_e2e=no
+AS_IF([test "$enable_e2e_tests" != no &&
+       test "$have_nghttp2$have_pcap$have_idn2$have_zlib" = yesyesyesyes &&
+       "$PYTHON" -c 'import dns, h2, jsonschema, pytest' 2>&AS_MESSAGE_LOG_FD], [have_e2e=yes])
+AC_MSG_RESULT([$have_e2e])
+AS_IF([test "$enable_e2e_tests$have_e2e" = yesno], [AC_MSG_ERROR(m4_normalize([
+  the end-to-end tests need every optional library, and pytest, dnspython, h2 and jsonschema
+  for $PYTHON]))])
+AM_CONDITIONAL([E2E_TESTS], [test "$have_e2e" = yes])
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+
+# DNSTIDE_HARDEN(VARIABLE, FLAGS): adds FLAGS if a program builds cleanly with them.
+AC_DEFUN([DNSTIDE_HARDEN], [
+  AC_MSG_CHECKING([whether to add $2])
+  saved_CFLAGS=$CFLAGS
+  CFLAGS="$CFLAGS -Werror $2"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM()], [$1="$$1 $2"; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  CFLAGS=$saved_CFLAGS
+])
+
+AC_ARG_ENABLE([hardening],
+  [AS_HELP_STRING([--disable-hardening], [leave out the hardening flags, as for sanitizers])])
+AS_IF([test "$enable_hardening" != no], [
+  DNSTIDE_HARDEN([HARDENING_CFLAGS], [-fstack-protector-strong])
+  DNSTIDE_HARDEN([HARDENING_CFLAGS], [-fstack-clash-protection])
+  DNSTIDE_HARDEN([HARDENING_CFLAGS], [-fcf-protection])
+  DNSTIDE_HARDEN([HARDENING_CFLAGS], [-Wformat -Werror=format-security])
+  DNSTIDE_HARDEN([HARDENING_CFLAGS], [-fPIE])
+  DNSTIDE_HARDEN([HARDENING_LDFLAGS], [-fPIE -pie])
+  DNSTIDE_HARDEN([HARDENING_LDFLAGS], [[-Wl,-z,relro,-z,now]])
+  dnl It needs an optimised build, and a level that the compiler or the builder chose stands.
+  AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#if defined _FORTIFY_SOURCE || !defined __OPTIMIZE__
+#error
+#endif
+]])], [DNSTIDE_HARDEN([HARDENING_CFLAGS], [-D_FORTIFY_SOURCE=2])])
+])
+AC_SUBST([HARDENING_CFLAGS])
+AC_SUBST([HARDENING_LDFLAGS])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
