@@ -4,18 +4,16 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Bash splits `--flag=value` into three words. */
+/* Bash splits `--name=value`, and the `name=value` after -O, into three words. */
 static const char script_head[] =
     "# Bash completion for dnstide, as printed by `dnstide completion`.\n"
     "_dnstide() {\n"
     "    local word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}\n"
     "    local command='' flags='' words='' files=''\n"
     "    if [[ $word == = ]]; then\n"
-    "        word=''\n"
+    "        word='' flag=--${flag#--}\n"
     "    elif [[ $flag == = ]]; then\n"
-    "        flag=${COMP_WORDS[COMP_CWORD - 2]}=\n"
-    "        [[ $flag != --* ]] && return\n"
-    "        flag=${flag%=}\n"
+    "        flag=--${COMP_WORDS[COMP_CWORD - 2]#--}\n"
     "    fi\n"
     "    ((COMP_CWORD > 1)) && command=${COMP_WORDS[1]}\n"
     "    case $command in\n";

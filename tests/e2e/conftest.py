@@ -8,7 +8,7 @@ pytest.register_assert_rewrite("results")
 
 from loopback import make_certificate  # noqa: E402
 from mock_server import Mock  # noqa: E402
-from program import query_lines  # noqa: E402
+from program import PATIENT, measure, query_lines  # noqa: E402
 from servers import Servers  # noqa: E402
 
 
@@ -43,3 +43,13 @@ def servers(certificate):
     """Starts real servers for the length of the test, as in `servers.nsd()`."""
     with Servers(certificate) as started:
         yield started
+
+
+@pytest.fixture
+def load(queries):
+    """Measures a target with the shared query file. No query is missed on a busy machine."""
+
+    def start(target, *options, **keywords):
+        return measure(*target, "-d", queries, *PATIENT, *options, **keywords)
+
+    return start

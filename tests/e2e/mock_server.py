@@ -77,6 +77,24 @@ class Query:
             self.mock.socket.sendto(wire, self.peer)
 
 
+def ignore(_query):
+    """The script of a server that never answers."""
+
+
+def delayed(seconds):
+    return lambda query: query.reply(delay=seconds)
+
+
+def stalled(start, seconds, affects=lambda query: True):
+    """The script of a server that holds its answers for a while, `start` after the first query."""
+
+    def script(query):
+        held = query.elapsed >= start and affects(query)
+        query.reply(delay=start + seconds - query.elapsed if held else 0)
+
+    return script
+
+
 class Mock:
     """Listens at once. `transport` is udp, tcp, dot or doh; doh without a certificate is h2c.
 
@@ -118,6 +136,14 @@ class Mock:
             scheme = "https" if self._tls else "http"
             options += ["-O", f"doh-uri={scheme}://localhost:{self.port}/dns-query"]
         return options
+
+    @property
+    def names(self):
+        return [query.name for query in self.queries]
+
+    @property
+    def source_ports(self):
+        return {query.peer[1] for query in self.queries}
 
     def later(self, seconds, function, *args):
         """Calls `function` on the mock's thread. For use in `on_query` and `on_connect`."""

@@ -14,6 +14,7 @@ import results
 ROOT = Path(__file__).resolve().parents[2]
 DNSTIDE = str(Path(os.environ.get("DNSTIDE", ROOT / "build" / "dnstide")).resolve())
 TIME_LIMIT = 60
+PATIENT = ("--max-lag", "10s")  # for tests whose subject is not the generator's own delay
 SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|runtime error:")
 
 

@@ -39,6 +39,9 @@ class Run:
     def warnings(self):
         return [event["msg"] for event in self.events_of("warning")]
 
+    def warnings_with(self, *words):
+        return [text for text in self.warnings if all(word in text for word in words)]
+
     def counts(self, *names):
         """The total's counters of these names, as a tuple."""
         return tuple(self.total[name] for name in names)
@@ -46,6 +49,11 @@ class Run:
 
 def lost(record):
     return sum(record[name] for name in LOST)
+
+
+def unexpected(record):
+    """The kinds of unexpected reply that occurred, with their counts."""
+    return {kind: count for kind, count in record["unexpected_by"].items() if count}
 
 
 def buckets(record, histogram="response_latency"):
