@@ -38,6 +38,9 @@ typedef struct {
     dns_tsig_key_t *tsig_key; /* or NULL */
 } dns_compose_config_t;
 
+/* Refuses values out of range, and contents that items of this form cannot take. */
+MUST_CHECK bool dns_compose_check(const dns_compose_config_t *config, dns_form_t form, err_t *err);
+
 /* One client's cookies. All zeros at first: the client's half is drawn at its first query. */
 typedef struct {
     uint8_t size;
@@ -58,6 +61,7 @@ void dns_composer_free(dns_composer_t *composer);
 size_t dns_compose_overhead(const dns_compose_config_t *config, dns_form_t form);
 
 /* Writes the message to `out`, which holds `item_size` plus the overhead, and returns its size. The
- * workload has made sure that the result is within the limits of a name and of a message. */
+ * workload has made sure that the result is within the limits of a name and of a message.
+ * `cookie` is used only if the configuration asks for cookies. */
 size_t dns_compose(dns_composer_t *composer, const uint8_t *item, size_t item_size, uint16_t id,
                    dns_cookie_t *cookie, uint8_t *out);
