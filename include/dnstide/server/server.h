@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     address_t address;
     bool listen[TRANSPORT_DOH + 1];
-    uint16_t ports[TRANSPORT_DOH + 1]; /* 0 lets the kernel choose */
+    uint16_t ports[TRANSPORT_DOH + 1]; /* 0 lets the kernel choose, one for UDP and TCP */
     uint32_t threads;
     offload_t offload;
     const char *certificate_path, *key_path; /* NULL for a throw-away certificate */
@@ -35,5 +35,9 @@ typedef struct server server_t;
 server_t *server_start(const server_config_t *config, err_t *err);
 uint16_t server_port(const server_t *server, transport_kind_t transport);
 
-/* Ends the threads, frees the server, and returns the number of queries that it received. */
+/* `UDP`, `TCP`, `DoT` or `DoH`. */
+const char *server_transport_name(transport_kind_t transport);
+
+/* Takes NULL. Ends the threads, frees the server, and returns the number of queries that it
+ * received. */
 uint64_t server_stop(server_t *server);

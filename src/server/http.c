@@ -1,0 +1,366 @@
+#include "dnstide/server/http.h"
+
+#ifdef HAVE_NGHTTP2
+
+#include "dnstide/base/macros.h"
+#include "dnstide/dns/message.h"
+
+#include <nghttp2/nghttp2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#define MEDIA_TYPE "application/dns-message"
+/* Of the bodies that one connection may keep waiting, in each direction. */
+#define BODIES_MAX_BYTES (64 << 20)
+#define WINDOW_BYTES (16 << 20)
+
+/* Only newer releases have it, and some distributions added it to older ones. */
+void nghttp2_option_set_stream_reset_rate_limit(nghttp2_option *, uint64_t, uint64_t);
+#pragma weak nghttp2_option_set_stream_reset_rate_limit
+
+typedef struct request {
+    LIST_ENTRY(request) link;
+    buffer_t body; /* the query, and then the answer */
+    size_t sent;
+    const char *refusal; /* an HTTP status, or NULL */
+    bool post, complete;
+} request_t;
+
+struct server_http {
+    nghttp2_session *session;
+    responder_t *responder;
+    recipient_t to;
+    LIST_HEAD(, request) requests; /* nghttp2 does not report those open when it is deleted */
+    size_t query_bytes;
+    uint32_t taken, newly_held;
+    int32_t last_stream; /* of those that will be answered */
+};
+
+static bool equals(const uint8_t *bytes, size_t size, const char *text)
+{
+    return size == strlen(text) && memcmp(bytes, text, size) == 0;
+}
+
+/* Stops at padding or the next parameter. OpenSSL's decoder lacks the alphabet for URLs. */
+static bool decode_base64url(const uint8_t *text, size_t size, buffer_t *out)
+{
+    /* For each character from '-' to 'z', its value plus '0'; or a space. */
+    static const char values[] = "n  defghijklm       0123456789:;<=>?@ABCDEFGHI    o "
+                                 "JKLMNOPQRSTUVWXYZ[\\]^_`abc";
+    uint8_t *room = buffer_reserve(out, size);
+    uint32_t bits = 0;
+    unsigned bit_count = 0;
+    size_t used = 0;
+    for (size_t i = 0; room && i < size && text[i] != '&' && text[i] != '='; i++) {
+        if (text[i] < '-' || text[i] > 'z' || values[text[i] - '-'] == ' ') {
+            return false;
+        }
+        bits = bits << 6 | (uint32_t)(values[text[i] - '-'] - '0');
+        bit_count += 6;
+        if (bit_count >= 8) {
+            bit_count -= 8;
+            room[used++] = (uint8_t)(bits >> bit_count);
+        }
+    }
+    out->size += used;
+    return room != NULL;
+}
+
+/* Leaves the body empty, and so no query, unless the path has a good `dns` parameter. */
+static void read_path(server_http_t *http, request_t *request, const uint8_t *path, size_t size)
+{
+    const uint8_t *end = path + size;
+    for (const uint8_t *at = memchr(path, '?', size); at;
+         at = memchr(at, '&', (size_t)(end - at))) {
+        at++;
+        if (end - at >= 4 && memcmp(at, "dns=", 4) == 0) {
+            if (decode_base64url(at + 4, (size_t)(end - at - 4), &request->body)) {
+                http->query_bytes += request->body.size;
+            }
+            return;
+        }
+    }
+}
+
+static ssize_t read_body(nghttp2_session *session, int32_t stream, uint8_t *out, size_t size,
+                         uint32_t *flags, nghttp2_data_source *source, void *context)
+{
+    (void)session, (void)stream, (void)context;
+    request_t *request = source->ptr;
+    size = MIN(size, request->body.size - request->sent);
+    memcpy(out, request->body.bytes + request->sent, size);
+    request->sent += size;
+    if (request->sent == request->body.size) {
+        *flags |= NGHTTP2_DATA_FLAG_EOF;
+    }
+    return (ssize_t)size;
+}
+
+static nghttp2_nv field(const char *name, const char *value, uint8_t flags)
+{
+    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value),
+                        flags | NGHTTP2_NV_FLAG_NO_COPY_NAME};
+}
+
+static void refuse(server_http_t *http, int32_t stream, const char *status)
+{
+    nghttp2_nv fields[] = {field(":status", status, NGHTTP2_NV_FLAG_NO_COPY_VALUE)};
+    nghttp2_submit_response(http->session, stream, fields, COUNT_OF(fields), NULL);
+}
+
+static void respond(server_http_t *http, int32_t stream, request_t *request)
+{
+    if (request->body.failed) {
+        refuse(http, stream, "500");
+        return;
+    }
+    char length[24];
+    snprintf(length, sizeof length, "%zu", request->body.size);
+    nghttp2_nv fields[] = {field(":status", "200", NGHTTP2_NV_FLAG_NO_COPY_VALUE),
+                           field("content-type", MEDIA_TYPE, NGHTTP2_NV_FLAG_NO_COPY_VALUE),
+                           field("content-length", length, 0)};
+    nghttp2_data_provider body = {.source.ptr = request, .read_callback = read_body};
+    nghttp2_submit_response(http->session, stream, fields, COUNT_OF(fields), &body);
+}
+
+static void take_request(server_http_t *http, int32_t stream, request_t *request)
+{
+    buffer_t query = request->body;
+    request->body = (buffer_t){0};
+    request->complete = true;
+    http->query_bytes -= query.size;
+    http->to.http_stream = stream;
+
+    answer_t answer;
+    fate_t fate = request->refusal ? FATE_NO_QUERY
+                                   : responder_take(http->responder, query.bytes, query.size,
+                                                    &http->to, &answer);
+    if (fate == FATE_NO_QUERY) {
+        refuse(http, stream, request->refusal ? request->refusal : "400");
+    } else if (fate == FATE_ANSWER) {
+        if (buffer_reserve(&request->body, answer.size)) {
+            answer_write(&answer, request->body.bytes);
+            request->body.size = answer.size;
+        }
+        respond(http, stream, request);
+    }
+    buffer_free(&query);
+    http->newly_held += fate == FATE_HELD;
+
+    uint32_t limit = http->responder->faults.close_after;
+    if (limit > 0 && (fate == FATE_ANSWER || fate == FATE_HELD) && ++http->taken == limit) {
+        http->last_stream = nghttp2_session_get_last_proc_stream_id(http->session);
+        nghttp2_submit_goaway(http->session, 0, http->last_stream, NGHTTP2_NO_ERROR, NULL, 0);
+    }
+}
+
+static int on_begin(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    server_http_t *http = context;
+    if (frame->headers.cat != NGHTTP2_HCAT_REQUEST || frame->hd.stream_id > http->last_stream) {
+        return 0;
+    }
+    request_t *request = calloc(1, sizeof *request);
+    if (!request) {
+        return NGHTTP2_ERR_CALLBACK_FAILURE;
+    }
+    LIST_INSERT_HEAD(&http->requests, request, link);
+    return nghttp2_session_set_stream_user_data(session, frame->hd.stream_id, request);
+}
+
+static int on_field(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                    size_t name_size, const uint8_t *value, size_t size, uint8_t flags,
+                    void *context)
+{
+    (void)flags;
+    server_http_t *http = context;
+    request_t *request = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    if (!request) {
+        return 0;
+    }
+    if (equals(name, name_size, ":method")) {
+        request->post = equals(value, size, "POST");
+        request->refusal = request->post || equals(value, size, "GET") ? NULL : "405";
+    } else if (equals(name, name_size, ":path") && frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
+        read_path(http, request, value, size);
+    } else if (equals(name, name_size, "content-type") && request->post &&
+               !equals(value, size, MEDIA_TYPE)) {
+        request->refusal = "415";
+    }
+    return 0;
+}
+
+static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *bytes,
+                   size_t size, void *context)
+{
+    (void)flags;
+    server_http_t *http = context;
+    request_t *request = nghttp2_session_get_stream_user_data(session, stream);
+    if (!request || request->refusal) {
+        return 0;
+    }
+    size_t before = request->body.size;
+    if (before + size > DNS_MESSAGE_MAX_BYTES) {
+        request->refusal = "413";
+        return 0;
+    }
+    buffer_append(&request->body, bytes, size);
+    http->query_bytes += request->body.size - before;
+    return request->body.failed || http->query_bytes > BODIES_MAX_BYTES
+               ? NGHTTP2_ERR_CALLBACK_FAILURE
+               : 0;
+}
+
+static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    if ((frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
+        frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
+        request_t *request = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+        if (request) {
+            take_request(context, frame->hd.stream_id, request);
+        }
+    }
+    return 0;
+}
+
+static void request_free(request_t *request)
+{
+    buffer_free(&request->body);
+    free(request);
+}
+
+static int on_close(nghttp2_session *session, int32_t stream, uint32_t error, void *context)
+{
+    (void)error;
+    server_http_t *http = context;
+    request_t *request = nghttp2_session_get_stream_user_data(session, stream);
+    if (request) {
+        http->query_bytes -= request->complete ? 0 : request->body.size;
+        nghttp2_session_set_stream_user_data(session, stream, NULL);
+        LIST_REMOVE(request, link);
+        request_free(request);
+    }
+    return 0;
+}
+
+static bool open_session(server_http_t *http)
+{
+    nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *options = NULL;
+    bool ok = nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&options) == 0;
+    if (ok) {
+        nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin);
+        nghttp2_session_callbacks_set_on_header_callback(callbacks, on_field);
+        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+        nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
+        nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+        nghttp2_option_set_no_closed_streams(options, 1);
+        /* A client resets each query that we drop, which must not cost it the connection. */
+        if (nghttp2_option_set_stream_reset_rate_limit) {
+            nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+        }
+        ok = nghttp2_session_server_new2(&http->session, callbacks, http, options) == 0;
+    }
+    nghttp2_option_del(options);
+    nghttp2_session_callbacks_del(callbacks);
+    return ok;
+}
+
+server_http_t *server_http_new(responder_t *responder, const recipient_t *to)
+{
+    server_http_t *http = calloc(1, sizeof *http);
+    if (!http) {
+        return NULL;
+    }
+    *http = (server_http_t){.responder = responder, .to = *to, .last_stream = INT32_MAX};
+    uint32_t streams = BODIES_MAX_BYTES / MAX(responder->faults.answer_size, 1024);
+    nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, streams},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, WINDOW_BYTES},
+    };
+    if (!open_session(http) ||
+        nghttp2_submit_settings(http->session, 0, settings, COUNT_OF(settings)) != 0 ||
+        nghttp2_session_set_local_window_size(http->session, 0, 0, WINDOW_BYTES) != 0) {
+        server_http_free(http);
+        return NULL;
+    }
+    return http;
+}
+
+void server_http_free(server_http_t *http)
+{
+    if (!http) {
+        return;
+    }
+    nghttp2_session_del(http->session);
+    for (request_t *request = LIST_FIRST(&http->requests), *next; request; request = next) {
+        next = LIST_NEXT(request, link);
+        request_free(request);
+    }
+    free(http);
+}
+
+bool server_http_receive(server_http_t *http, const uint8_t *bytes, size_t size, uint32_t *held)
+{
+    bool ok = nghttp2_session_mem_recv(http->session, bytes, size) >= 0;
+    *held += http->newly_held;
+    http->newly_held = 0;
+    return ok;
+}
+
+void server_http_deliver(server_http_t *http, const held_answer_t *held)
+{
+    request_t *request = nghttp2_session_get_stream_user_data(http->session, held->to.http_stream);
+    if (request) {
+        buffer_append(&request->body, held->bytes, held->size);
+        respond(http, held->to.http_stream, request);
+    }
+}
+
+bool server_http_send(server_http_t *http, buffer_t *out, size_t enough)
+{
+    while (out->size < enough) {
+        const uint8_t *bytes = NULL;
+        ssize_t size = nghttp2_session_mem_send(http->session, &bytes);
+        if (size <= 0) {
+            return size == 0 && (nghttp2_session_want_read(http->session) ||
+                                 nghttp2_session_want_write(http->session));
+        }
+        buffer_append(out, bytes, (size_t)size);
+    }
+    return true;
+}
+
+#else
+
+server_http_t *server_http_new(responder_t *responder, const recipient_t *to)
+{
+    (void)responder, (void)to;
+    return NULL;
+}
+
+void server_http_free(server_http_t *http)
+{
+    (void)http;
+}
+
+bool server_http_receive(server_http_t *http, const uint8_t *bytes, size_t size, uint32_t *held)
+{
+    (void)http, (void)bytes, (void)size, (void)held;
+    return false;
+}
+
+void server_http_deliver(server_http_t *http, const held_answer_t *held)
+{
+    (void)http, (void)held;
+}
+
+bool server_http_send(server_http_t *http, buffer_t *out, size_t enough)
+{
+    (void)http, (void)out, (void)enough;
+    return false;
+}
+
+#endif
