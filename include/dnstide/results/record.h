@@ -46,10 +46,19 @@ typedef struct {
     uint64_t rx_packets, tx_packets, rx_bytes, tx_bytes;
 } interface_usage_t;
 
+typedef enum {
+    RESOURCE_CPU = 1,
+    RESOURCE_MEMORY = 2,
+    RESOURCE_SOCKETS = 4, /* tcp_inuse, tcp_time_wait and udp_inuse */
+    RESOURCE_UDP_ERRORS = 8,
+    RESOURCE_INTERFACES = 16
+} resource_kind_t;
+
 /* A watched server's use of its host. In a sum, the levels are the highest seen. */
 typedef struct {
     uint64_t memory_bytes, tcp_inuse, tcp_time_wait, udp_inuse; /* levels at the interval's end */
     uint64_t cpu_time_ns, udp_receive_errors;                   /* during it */
+    unsigned unknown; /* resource_kind_t bits: what could not be read. Its fields mean nothing. */
     uint32_t interface_count;
     interface_usage_t interfaces[RESOURCES_MAX_INTERFACES];
 } resources_t;

@@ -1,0 +1,330 @@
+#include "dnstide/results/decode.h"
+
+#include "dnstide/base/macros.h"
+#include "dnstide/base/random.h"
+#include "dnstide/base/units.h"
+#include "dnstide/dns/message.h"
+#include "dnstide/results/names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define HASH_DIGITS 16
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+/* The index of `name`, or -1. */
+static int name_index(const char *const *names, const char *name)
+{
+    for (int i = 0; names[i]; i++) {
+        if (strcmp(names[i], name) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+/* Leaves `number` alone if there is no such member. */
+static bool whole_of(const json_t *object, const char *key, int64_t max, int64_t *number,
+                     err_t *err)
+{
+    const json_t *value = json_object_get(object, key);
+    return !value || json_is_null(value) || fields_whole(value, key, max, number, err);
+}
+
+static bool check_format(const json_t *object, err_t *err)
+{
+    int64_t version = RESULTS_FORMAT_VERSION;
+    int64_t units = NS_PER_S;
+    if (!whole_of(object, "format_version", INT64_MAX, &version, err) ||
+        !whole_of(object, "time_units_per_sec", INT64_MAX, &units, err)) {
+        return false;
+    }
+    if (version > RESULTS_FORMAT_VERSION) {
+        return err_set(err, "format_version %jd needs a newer dnstide; this one reads up to %d",
+                       (intmax_t)version, RESULTS_FORMAT_VERSION);
+    }
+    return units == NS_PER_S ||
+           err_set(err, "time_units_per_sec is %jd, but dnstide's results are in nanoseconds",
+                   (intmax_t)units);
+}
+
+/* Only equality matters, so any other mark than ours is hashed. */
+static uint64_t decode_hash(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    size_t length = json_string_length(value);
+    if (length == 0) {
+        return (uint64_t)json_integer_value(value);
+    }
+    if (length <= HASH_DIGITS && strspn(text, "0123456789abcdef") == length) {
+        return strtoull(text, NULL, 16);
+    }
+    return random_hash(0, text, length);
+}
+
+static bool decode_shard(const json_t *object, run_header_t *header, err_t *err)
+{
+    /* A run that is no shard may say so in any way. */
+    const json_t *shard = json_object_get(object, "shard");
+    const char *text = json_string_value(shard);
+    header->shard_count = 1;
+    if (text && *text) {
+        char *slash = NULL;
+        header->shard_index = (uint32_t)strtoul(text, &slash, 10);
+        header->shard_count = *slash == '/' ? (uint32_t)strtoul(slash + 1, NULL, 10) : 0;
+    }
+    if (!fields_decode(shard_fields, shard, header, err)) {
+        return err_set(err, "shard: %s", err->text);
+    }
+    return header->shard_index < header->shard_count ||
+           err_set(err, "shard: 'index' is not below 'count'");
+}
+
+bool decode_header(const json_t *object, run_header_t *header, buffer_t *storage, err_t *err)
+{
+    *header = (run_header_t){.runid = text_of(object, "runid")};
+    json_t *params = NULL;
+    if (!check_format(object, err) || !fields_decode(header_fields, object, header, err) ||
+        !decode_shard(object, header, err) ||
+        !fields_decode_member(step_fields, object, "experiment", header, err) ||
+        !fields_member(object, "generator_params", JSON_ARRAY, &params, err)) {
+        return false;
+    }
+    if (header->interval_ns == 0) {
+        return err_set(err, "'stats_interval' is 0");
+    }
+    const char *transport = text_of(object, "transport");
+    int kind = *transport ? name_index(transport_names, transport) : TRANSPORT_UDP;
+    if (kind < 0) {
+        return err_set(err, "the transport '%.80s' is not udp, tcp, dot or doh", transport);
+    }
+    header->transport = (transport_kind_t)kind;
+    header->workload_hash = decode_hash(json_object_get(object, "workload_hash"));
+
+    storage->size = 0;
+    for (; header->param_count < json_array_size(params); header->param_count++) {
+        const char *param = json_string_value(json_array_get(params, header->param_count));
+        if (!param) {
+            return err_set(err, "'generator_params' holds more than strings");
+        }
+        buffer_append(storage, &param, sizeof param);
+    }
+    header->params = (const char *const *)storage->bytes;
+    return !storage->failed || err_memory(err);
+}
+
+bool decode_event(const json_t *object, event_t *event, bool *known, err_t *err)
+{
+    int kind = name_index(event_kind_names, text_of(object, "msg_type"));
+    *known = kind >= 0;
+    if (!*known) {
+        return true;
+    }
+    memset(event, 0, sizeof *event);
+    event->kind = (event_kind_t)kind;
+    if (!fields_decode(event_fields, object, event, err) ||
+        !fields_decode(event_kind_fields[kind], object, event, err)) {
+        return false;
+    }
+    if (event->kind != EVENT_COMMAND) {
+        return true;
+    }
+    json_int_t status = json_integer_value(json_object_get(object, "exit_status"));
+    event->command.exit_status = (int)CLAMP(status, INT32_MIN, INT32_MAX);
+    return whole_of(object, "end", TIME_NEVER, &event->command.end_ns, err);
+}
+
+static bool parse_status(const char *text, uint16_t *status)
+{
+    uint64_t number = 0;
+    bool valid = units_parse_count(text, &number) && number < TALLY_CODES;
+    *status = (uint16_t)number;
+    return valid;
+}
+
+static bool decode_tally(const json_t *object, const char *key,
+                         bool (*parse)(const char *, uint16_t *), tally_t *tally, int64_t *total,
+                         err_t *err)
+{
+    json_t *counts = NULL;
+    if (!fields_member(object, key, JSON_OBJECT, &counts, err)) {
+        return false;
+    }
+    for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at)) {
+        const char *name = json_object_iter_key(at);
+        uint16_t code = 0;
+        int64_t count = 0;
+        if (!parse(name, &code)) {
+            return err_set(err, "%s: '%.80s' is no known code", key, name);
+        }
+        if (!fields_whole(json_object_iter_value(at), name, FIELD_MAX_COUNT - *total, &count,
+                          err)) {
+            return err_set(err, "%s: %s", key, err->text);
+        }
+        tally_count(tally, code, (uint64_t)count);
+        *total += count;
+    }
+    return true;
+}
+
+static bool decode_connections(const json_t *object, interval_t *stats, err_t *err)
+{
+    json_t *info = NULL;
+    int64_t statuses = 0;
+    return fields_member(object, "conn_info", JSON_OBJECT, &info, err) &&
+           fields_decode(stream_fields, info, stats, err) &&
+           fields_decode_member(resumption_fields, info, "resumption", stats, err) &&
+           decode_histogram(info, "handshake_latency", &stats->handshake_latency, err) &&
+           decode_tally(info, "http_statuses", parse_status, &stats->http_statuses, &statuses, err);
+}
+
+static bool decode_slowest(const json_t *object, interval_t *stats, err_t *err)
+{
+    json_t *list = NULL;
+    if (!fields_member(object, "slowest", JSON_ARRAY, &list, err)) {
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *entry = json_array_get(list, i);
+        slow_answer_t answer = {0};
+        const char *type = text_of(entry, "type");
+        if (!fields_decode(slow_fields, entry, &answer, err)) {
+            return err_set(err, "slowest: %s", err->text);
+        }
+        if (!dns_type_parse(type, strlen(type), &answer.type)) {
+            answer.type = (uint16_t)json_integer_value(json_object_get(entry, "type"));
+        }
+        snprintf(answer.name, sizeof answer.name, "%s", text_of(entry, "name"));
+        interval_note_slow(stats, &answer);
+    }
+    return true;
+}
+
+/* A total and its parts by cause. Without the parts, all of the total goes to `fallback`. */
+static bool decode_causes(const json_t *object, const char *key, const field_t *parts,
+                          uint64_t (*add_up)(const interval_t *), uint64_t *fallback,
+                          interval_t *stats, err_t *err)
+{
+    char parts_key[32];
+    snprintf(parts_key, sizeof parts_key, "%s_by", key);
+    if (!fields_decode_member(parts, object, parts_key, stats, err)) {
+        return false;
+    }
+    uint64_t known = add_up(stats);
+    int64_t total = (int64_t)known;
+    if (!whole_of(object, key, FIELD_MAX_COUNT, &total, err)) {
+        return false;
+    }
+    if ((uint64_t)total < known) {
+        return err_set(err, "'%s' is %jd, but '%s' adds up to %ju", key, (intmax_t)total, parts_key,
+                       (uintmax_t)known);
+    }
+    *fallback += (uint64_t)total - known;
+    return true;
+}
+
+static bool check_stats(const interval_t *stats, uint64_t rcodes, err_t *err)
+{
+    const counters_t *count = &stats->count;
+    uint64_t outcomes = count->responses + interval_lost(stats) + count->interrupted;
+    if (stats->until_ns < stats->since_ns) {
+        return err_set(err, "'until' is before 'since'");
+    }
+    if (count->queries != outcomes) {
+        return err_set(err,
+                       "'queries' is %ju, but responses, timeouts, connection_lost, failed and "
+                       "interrupted add up to %ju",
+                       (uintmax_t)count->queries, (uintmax_t)outcomes);
+    }
+    if (stats->latency.count != count->responses) {
+        return err_set(err, "'responses' is %ju, but the buckets of 'response_latency' hold %ju",
+                       (uintmax_t)count->responses, (uintmax_t)stats->latency.count);
+    }
+    if (rcodes != 0 && rcodes != count->responses) {
+        return err_set(err, "'responses' is %ju, but 'response_rcodes' adds up to %ju",
+                       (uintmax_t)count->responses, (uintmax_t)rcodes);
+    }
+    return count->truncated <= count->responses || err_set(err, "'truncated' is above 'responses'");
+}
+
+bool decode_stats(const json_t *object, interval_t *stats, err_t *err)
+{
+    interval_clear(stats);
+    counters_t *count = &stats->count;
+    int64_t rcodes = 0;
+    return fields_decode(stats_fields, object, stats, err) &&
+           fields_decode_member(generator_fields, object, "generator", stats, err) &&
+           decode_causes(object, "missed", missed_fields, interval_missed, &count->missed_generator,
+                         stats, err) &&
+           decode_causes(object, "unexpected", unexpected_fields, interval_unexpected,
+                         &count->unexpected[UNEXPECTED_UNKNOWN_ID], stats, err) &&
+           decode_tally(object, "response_rcodes", dns_rcode_parse, &stats->rcodes, &rcodes, err) &&
+           decode_histogram(object, "response_latency", &stats->latency, err) &&
+           decode_histogram(object, "send_lag", &stats->send_lag, err) &&
+           decode_connections(object, stats, err) && decode_slowest(object, stats, err) &&
+           check_stats(stats, (uint64_t)rcodes, err);
+}
+
+bool decode_resources(const json_t *object, resources_t *resources, err_t *err)
+{
+    *resources = (resources_t){0};
+    json_t *list = NULL;
+    for (size_t i = 0; i < RESOURCE_GROUPS; i++) {
+        const field_t *fields = resource_groups[i].fields;
+        if (!fields_decode(fields, object, resources, err)) {
+            return false;
+        }
+        if (!json_is_number(json_object_get(object, fields->key))) {
+            resources->unknown |= resource_groups[i].kind;
+        }
+    }
+    if (!fields_member(object, "interfaces", JSON_OBJECT, &list, err)) {
+        return false;
+    }
+    resources->unknown |= list ? 0 : RESOURCE_INTERFACES;
+    if (json_object_size(list) > RESOURCES_MAX_INTERFACES) {
+        return err_set(err, "there are more than %d interfaces", RESOURCES_MAX_INTERFACES);
+    }
+    for (void *at = json_object_iter(list); at; at = json_object_iter_next(list, at)) {
+        const char *name = json_object_iter_key(at);
+        interface_usage_t *usage = &resources->interfaces[resources->interface_count++];
+        snprintf(usage->name, sizeof usage->name, "%s", name);
+        if (!fields_decode_member(interface_fields, list, name, usage, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool decode_summary(const json_t *object, const interval_t *stats, run_summary_t *summary,
+                    buffer_t *storage, err_t *err)
+{
+    *summary = (run_summary_t){.run_time_ns = stats->until_ns - stats->since_ns,
+                               .end_reason =
+                                   stats->count.interrupted > 0 ? END_INTERRUPTED : END_TIME_LIMIT};
+    int reason = name_index(end_reason_names, text_of(object, "end_reason"));
+    if (reason >= 0) {
+        summary->end_reason = (end_reason_t)reason;
+    }
+    json_t *list = NULL;
+    if (!fields_decode(summary_fields, object, summary, err) ||
+        !fields_member(object, "by_client", JSON_ARRAY, &list, err)) {
+        return false;
+    }
+    storage->size = 0;
+    for (; summary->client_count < json_array_size(list); summary->client_count++) {
+        client_stats_t client = {0};
+        const json_t *entry = json_array_get(list, summary->client_count);
+        if (!fields_decode(client_fields, entry, &client, err)) {
+            return err_set(err, "by_client: %s", err->text);
+        }
+        buffer_append(storage, &client, sizeof client);
+    }
+    summary->clients = (const client_stats_t *)storage->bytes;
+    return !storage->failed || err_memory(err);
+}

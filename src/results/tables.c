@@ -1,0 +1,178 @@
+/* The plain fields of the format. docs/result.schema.json says what each means. */
+#include "dnstide/results/fields.h"
+
+#define OPTIONAL(key, kind, member)                                                                \
+    {                                                                                              \
+        key, FIELD_##kind, offsetof(STRUCTURE, member), false                                      \
+    }
+#define REQUIRED(key, kind, member)                                                                \
+    {                                                                                              \
+        key, FIELD_##kind, offsetof(STRUCTURE, member), true                                       \
+    }
+
+#define STRUCTURE run_header_t
+const field_t header_fields[] = {
+    OPTIONAL("generator_version", TEXT, generator_version),
+    REQUIRED("stats_interval", TIME, interval_ns),
+    REQUIRED("timeout", LATENCY, timeout_ns),
+    OPTIONAL("label", TEXT, label),
+    OPTIONAL("server", TEXT, server),
+    OPTIONAL("rate", RATE, rate),
+    OPTIONAL("open_loop", SWITCH, open_loop),
+    OPTIONAL("poisson", SWITCH, poisson),
+    OPTIONAL("window", AMOUNT, window),
+    OPTIONAL("clients", U32, clients),
+    OPTIONAL("seed", AMOUNT, seed),
+    OPTIONAL("host", TEXT, host),
+    OPTIONAL("time_limit", TIME, time_limit_ns),
+    OPTIONAL("passes", AMOUNT, passes),
+    OPTIONAL("start_at", TIME, start_at_ns),
+    OPTIONAL("updates", SWITCH, updates),
+    OPTIONAL("replay", SWITCH, replay),
+    OPTIONAL("monitor_only", SWITCH, monitor_only),
+    {0},
+};
+const field_t shard_fields[] = {
+    OPTIONAL("index", U32, shard_index),
+    OPTIONAL("count", U32, shard_count),
+    {0},
+};
+const field_t step_fields[] = {
+    OPTIONAL("id", TEXT, experiment.id),
+    OPTIONAL("variant", TEXT, experiment.variant),
+    OPTIONAL("rate", RATE, experiment.rate),
+    OPTIONAL("repeat", U32, experiment.repeat),
+    {0},
+};
+#undef STRUCTURE
+
+#define STRUCTURE interval_t
+const field_t stats_fields[] = {
+    REQUIRED("since", TIME, since_ns),
+    REQUIRED("until", TIME, until_ns),
+    OPTIONAL("queries", COUNT, count.queries),
+    OPTIONAL("responses", COUNT, count.responses),
+    OPTIONAL("timeouts", COUNT, count.timeouts),
+    OPTIONAL("connection_lost", COUNT, count.connection_lost),
+    OPTIONAL("failed", COUNT, count.failed),
+    OPTIONAL("interrupted", COUNT, count.interrupted),
+    OPTIONAL("truncated", COUNT, count.truncated),
+    OPTIONAL("query_bytes", AMOUNT, count.query_bytes),
+    OPTIONAL("response_bytes", AMOUNT, count.response_bytes),
+    {0},
+};
+const field_t missed_fields[] = {
+    OPTIONAL("window", COUNT, count.missed_window),
+    OPTIONAL("generator", COUNT, count.missed_generator),
+    {0},
+};
+const field_t unexpected_fields[] = {
+    OPTIONAL("late", COUNT, count.unexpected[UNEXPECTED_LATE]),
+    OPTIONAL("unknown_id", COUNT, count.unexpected[UNEXPECTED_UNKNOWN_ID]),
+    OPTIONAL("wrong_question", COUNT, count.unexpected[UNEXPECTED_WRONG_QUESTION]),
+    OPTIONAL("not_response", COUNT, count.unexpected[UNEXPECTED_NOT_RESPONSE]),
+    OPTIONAL("malformed", COUNT, count.unexpected[UNEXPECTED_MALFORMED]),
+    {0},
+};
+const field_t generator_fields[] = {
+    OPTIONAL("cpu_time", AMOUNT, count.cpu_time_ns),
+    OPTIONAL("receive_drops", COUNT, count.receive_drops),
+    {0},
+};
+const field_t socket_fields[] = {
+    OPTIONAL("socket_errors", COUNT, count.socket_errors),
+    {0},
+};
+const field_t stream_fields[] = {
+    OPTIONAL("socket_errors", COUNT, count.socket_errors),
+    OPTIONAL("handshakes", COUNT, count.handshakes),
+    OPTIONAL("handshakes_failed", COUNT, count.handshakes_failed),
+    OPTIONAL("reconnections", COUNT, count.reconnections),
+    OPTIONAL("active", COUNT, active_connections),
+    {0},
+};
+const field_t resumption_fields[] = {
+    OPTIONAL("initialized", COUNT, count.resumptions_offered),
+    OPTIONAL("established", COUNT, count.resumptions_established),
+    {0},
+};
+#undef STRUCTURE
+
+#define STRUCTURE slow_answer_t
+const field_t slow_fields[] = {
+    OPTIONAL("client", U32, client),
+    OPTIONAL("due", TIME, due_ns),
+    OPTIONAL("latency", LATENCY, latency_ns),
+    {0},
+};
+#undef STRUCTURE
+
+#define STRUCTURE resources_t
+const resource_group_t resource_groups[RESOURCE_GROUPS] = {
+    {RESOURCE_CPU, {OPTIONAL("cpu_time", AMOUNT, cpu_time_ns)}},
+    {RESOURCE_MEMORY, {OPTIONAL("memory_bytes", AMOUNT, memory_bytes)}},
+    {RESOURCE_SOCKETS,
+     {OPTIONAL("tcp_inuse", COUNT, tcp_inuse), OPTIONAL("tcp_time_wait", COUNT, tcp_time_wait),
+      OPTIONAL("udp_inuse", COUNT, udp_inuse)}},
+    {RESOURCE_UDP_ERRORS, {OPTIONAL("udp_receive_errors", COUNT, udp_receive_errors)}},
+};
+#undef STRUCTURE
+
+#define STRUCTURE interface_usage_t
+const field_t interface_fields[] = {
+    OPTIONAL("rx_packets", COUNT, rx_packets),
+    OPTIONAL("tx_packets", COUNT, tx_packets),
+    OPTIONAL("rx_bytes", AMOUNT, rx_bytes),
+    OPTIONAL("tx_bytes", AMOUNT, tx_bytes),
+    {0},
+};
+#undef STRUCTURE
+
+#define STRUCTURE run_summary_t
+const field_t summary_fields[] = {
+    OPTIONAL("run_time", TIME, run_time_ns),
+    OPTIONAL("network_error", TEXT, network_error),
+    {0},
+};
+#undef STRUCTURE
+
+#define STRUCTURE client_stats_t
+const field_t client_fields[] = {
+    OPTIONAL("port", U16, port),
+    OPTIONAL("queries", COUNT, queries),
+    OPTIONAL("responses", COUNT, responses),
+    OPTIONAL("lost", COUNT, lost),
+    OPTIONAL("max_latency", LATENCY, max_latency_ns),
+    {0},
+};
+#undef STRUCTURE
+
+#define STRUCTURE event_t
+const field_t event_fields[] = {
+    OPTIONAL("time", TIME, time_ns),
+    OPTIONAL("msg", TEXT, text),
+    {0},
+};
+static const field_t command_fields[] = {
+    OPTIONAL("command", TEXT, text),
+    OPTIONAL("start", TIME, time_ns),
+    {0},
+};
+static const field_t warning_fields[] = {
+    OPTIONAL("cause", TEXT, warning.cause),
+    OPTIONAL("count", AMOUNT, warning.count),
+    {0},
+};
+static const field_t gate_fields[] = {
+    OPTIONAL("gate", TEXT, gate.expression),
+    OPTIONAL("passed", SWITCH, gate.passed),
+    {0},
+};
+static const field_t capacity_fields[] = {
+    OPTIONAL("variant", TEXT, capacity.variant),
+    OPTIONAL("rate", RATE, capacity.rate),
+    OPTIONAL("at_least", SWITCH, capacity.at_least),
+    {0},
+};
+const field_t *const event_kind_fields[] = {command_fields, warning_fields, gate_fields,
+                                            capacity_fields};

@@ -1,0 +1,295 @@
+/* A line is put together from pieces that Jansson encodes. Only the buckets, which are nothing but
+ * integers, go round it: as a tree they would cost four allocations each, on the load's own core.
+ */
+#include "dnstide/results/writer.h"
+
+#include "dnstide/base/buffer.h"
+#include "dnstide/base/macros.h"
+#include "dnstide/dns/message.h"
+#include "dnstide/results/fields.h"
+#include "dnstide/results/names.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* More would not fit in a line that the reader takes. */
+#define MAX_LISTED_CLIENTS 100000
+#define MOMENT_DIGITS 40
+
+static void put(buffer_t *line, const char *text)
+{
+    buffer_append(line, text, strlen(text));
+}
+
+static int put_piece(const char *bytes, size_t size, void *line)
+{
+    buffer_append(line, bytes, size);
+    return 0;
+}
+
+/* Starts a member, or with no key an element. Keys are ours, and need no escapes. */
+static void put_key(buffer_t *line, const char *key)
+{
+    if (line->size > 0 && line->bytes[line->size - 1] != '{' &&
+        line->bytes[line->size - 1] != '[') {
+        put(line, ",");
+    }
+    if (key) {
+        put(line, "\"");
+        put(line, key);
+        put(line, "\":");
+    }
+}
+
+static void put_json(buffer_t *line, const char *key, json_t *value, size_t flags)
+{
+    put_key(line, key);
+    line->failed |= json_dump_callback(value, put_piece, line, JSON_COMPACT | flags) != 0;
+    json_decref(value);
+}
+
+static void put_value(buffer_t *line, const char *key, json_t *value)
+{
+    put_json(line, key, value, JSON_ENCODE_ANY);
+}
+
+/* Adds the fields to the object that is open. */
+static void put_fields(buffer_t *line, const field_t *fields, const void *structure)
+{
+    put_json(line, NULL, fields_encode(fields, structure), JSON_EMBED);
+}
+
+static void put_open(buffer_t *line, const char *key, const char *bracket)
+{
+    put_key(line, key);
+    put(line, bracket);
+}
+
+static void put_number(buffer_t *line, const char *key, uint64_t value)
+{
+    char digits[20];
+    char *first = digits + sizeof digits;
+    do {
+        *--first = (char)('0' + value % 10);
+        value /= 10;
+    } while (value > 0);
+    put_key(line, key);
+    buffer_append(line, first, (size_t)(digits + sizeof digits - first));
+}
+
+static json_t *moment_text(moment_t value)
+{
+    char digits[MOMENT_DIGITS] = "";
+    char *first = digits + sizeof digits - 1;
+    do {
+        *--first = (char)('0' + (int)(value % 10));
+        value /= 10;
+    } while (value > 0);
+    return json_string(first);
+}
+
+static void put_histogram(buffer_t *line, const char *key, const histogram_t *h)
+{
+    if (h->count == 0) {
+        return;
+    }
+    put_open(line, key, "{");
+    put_number(line, "avg", (uint64_t)histogram_mean(h));
+    put_number(line, "min", (uint64_t)h->min_ns);
+    put_number(line, "max", (uint64_t)h->max_ns);
+    put_number(line, "stddev", (uint64_t)histogram_stddev(h));
+    put_value(line, "sum", moment_text(h->sum));
+    put_value(line, "sum_of_squares", moment_text(h->sum_of_squares));
+    put_open(line, "buckets", "[");
+    histogram_bucket_t bucket;
+    for (uint32_t position = 0; histogram_next(h, &position, &bucket);) {
+        put_open(line, NULL, "[");
+        put_number(line, NULL, (uint64_t)bucket.low_ns);
+        put_number(line, NULL, (uint64_t)bucket.high_ns);
+        put_number(line, NULL, bucket.count);
+        put(line, "]");
+    }
+    put(line, "]}");
+}
+
+static dns_code_text_t status_text(uint16_t status)
+{
+    dns_code_text_t name;
+    snprintf(name.text, sizeof name.text, "%u", status);
+    return name;
+}
+
+static void put_tally(buffer_t *line, const char *key, const tally_t *tally,
+                      dns_code_text_t (*name)(uint16_t))
+{
+    put_open(line, key, "{");
+    for (uint32_t code = 0; code < tally->end; code++) {
+        if (tally->counts[code] > 0) {
+            put_number(line, name((uint16_t)code).text, tally->counts[code]);
+        }
+    }
+    put(line, "}");
+}
+
+static void put_percentiles(buffer_t *line, const interval_t *stats, duration_ns_t timeout)
+{
+    if (stats->latency.count + interval_lost(stats) == 0) {
+        return;
+    }
+    put_open(line, "percentiles", "{");
+    for (size_t i = 0; i < STANDARD_PERCENTILES; i++) {
+        percentile_t value = interval_percentile(stats, standard_percentiles[i].share, timeout);
+        put_number(line, standard_percentiles[i].key, (uint64_t)value.latency_ns);
+    }
+    put(line, "}");
+}
+
+static void put_connections(buffer_t *line, const interval_t *stats, transport_kind_t transport)
+{
+    static const char *const types[] = {"udp", "tcp", "tls_conn", "tls_conn"};
+    put_open(line, "conn_info", "{");
+    put_value(line, "type", json_string(types[transport]));
+    put_fields(line, transport == TRANSPORT_UDP ? socket_fields : stream_fields, stats);
+    if (transport != TRANSPORT_UDP) {
+        put_histogram(line, "handshake_latency", &stats->handshake_latency);
+        put_value(line, "resumption", fields_encode(resumption_fields, stats));
+    }
+    if (transport == TRANSPORT_DOH) {
+        put_tally(line, "http_statuses", &stats->http_statuses, status_text);
+    }
+    put(line, "}");
+}
+
+static void put_slowest(buffer_t *line, const interval_t *stats)
+{
+    put_open(line, "slowest", "[");
+    for (uint32_t i = 0; i < stats->slowest_count; i++) {
+        const slow_answer_t *answer = &stats->slowest[i];
+        put_open(line, NULL, "{");
+        put_value(line, "name", fields_text(answer->name));
+        put_value(line, "type", json_string(dns_type_text(answer->type).text));
+        put_fields(line, slow_fields, answer);
+        put(line, "}");
+    }
+    put(line, "]");
+}
+
+static void put_resources(buffer_t *line, const resources_t *resources)
+{
+    json_t *interfaces = json_object();
+    for (uint32_t i = 0; i < resources->interface_count; i++) {
+        const interface_usage_t *usage = &resources->interfaces[i];
+        json_t *name = fields_text(usage->name);
+        line->failed |= json_object_set_new(interfaces, json_string_value(name),
+                                            fields_encode(interface_fields, usage)) != 0;
+        json_decref(name);
+    }
+    put_open(line, "resources", "{");
+    for (size_t i = 0; i < RESOURCE_GROUPS; i++) {
+        if (!(resources->unknown & resource_groups[i].kind)) {
+            put_fields(line, resource_groups[i].fields, resources);
+        }
+    }
+    if (!(resources->unknown & RESOURCE_INTERFACES)) {
+        put_value(line, "interfaces", json_incref(interfaces));
+    }
+    json_decref(interfaces);
+    put(line, "}");
+}
+
+static void put_stats(buffer_t *line, const record_t *record)
+{
+    const interval_t *stats = record->stats;
+    put_fields(line, stats_fields, stats);
+    put_number(line, "missed", interval_missed(stats));
+    put_number(line, "unexpected", interval_unexpected(stats));
+    put_value(line, "missed_by", fields_encode(missed_fields, stats));
+    put_value(line, "unexpected_by", fields_encode(unexpected_fields, stats));
+    put_tally(line, "response_rcodes", &stats->rcodes, dns_rcode_text);
+    put_percentiles(line, stats, record->header->timeout_ns);
+    put_histogram(line, "response_latency", &stats->latency);
+    put_histogram(line, "send_lag", &stats->send_lag);
+    put_connections(line, stats, record->header->transport);
+    put_slowest(line, stats);
+    put_value(line, "generator", fields_encode(generator_fields, stats));
+    if (record->resources) {
+        put_resources(line, record->resources);
+    }
+}
+
+static void put_summary(buffer_t *line, const run_summary_t *summary)
+{
+    put_fields(line, summary_fields, summary);
+    put_value(line, "end_reason", json_string(end_reason_names[summary->end_reason]));
+    if (summary->client_count > 0 && summary->client_count <= MAX_LISTED_CLIENTS) {
+        put_open(line, "by_client", "[");
+        for (size_t i = 0; i < summary->client_count; i++) {
+            put_value(line, NULL, fields_encode(client_fields, &summary->clients[i]));
+        }
+        put(line, "]");
+    }
+}
+
+static void put_header(buffer_t *line, const run_header_t *header)
+{
+    put_number(line, "schema_version", RESULTS_SCHEMA_VERSION);
+    put_number(line, "format_version", RESULTS_FORMAT_VERSION);
+    put_value(line, "generator", json_string(PACKAGE_NAME));
+    put_open(line, "generator_params", "[");
+    for (size_t i = 0; i < header->param_count; i++) {
+        put_value(line, NULL, fields_text(header->params[i]));
+    }
+    put(line, "]");
+    put_number(line, "time_units_per_sec", NS_PER_S);
+    put_value(line, "transport", json_string(transport_names[header->transport]));
+    put_fields(line, header_fields, header);
+    put_value(line, "shard", fields_encode(shard_fields, header));
+    put_value(line, "workload_hash",
+              header->workload_hash ? json_sprintf("%016" PRIx64, header->workload_hash)
+                                    : json_null());
+    if (header->experiment.id) {
+        put_value(line, "experiment", fields_encode(step_fields, header));
+    }
+}
+
+static void put_event(buffer_t *line, const event_t *event)
+{
+    put_value(line, "msg_type", json_string(event_kind_names[event->kind]));
+    put_fields(line, event_fields, event);
+    put_fields(line, event_kind_fields[event->kind], event);
+    if (event->kind == EVENT_COMMAND && event->command.end_ns != 0) {
+        put_number(line, "end", (uint64_t)event->command.end_ns);
+        put_value(line, "exit_status", json_integer(event->command.exit_status));
+    }
+}
+
+bool results_write(FILE *file, const char *name, const record_t *record, err_t *err)
+{
+    static const char *const types[] = {"header", "stats_periodic", "event", "stats_sum"};
+    if (record->kind >= COUNT_OF(types)) {
+        return true;
+    }
+    buffer_t line = {0};
+    put(&line, "{");
+    put_value(&line, "runid", fields_text(record->header->runid));
+    put_value(&line, "type", json_string(types[record->kind]));
+    if (record->kind == RECORD_HEADER) {
+        put_header(&line, record->header);
+    } else if (record->kind == RECORD_EVENT) {
+        put_event(&line, record->event);
+    } else {
+        put_stats(&line, record);
+    }
+    if (record->kind == RECORD_SUM) {
+        put_summary(&line, record->summary);
+    }
+    put(&line, "}\n");
+
+    bool ok = !line.failed || err_memory(err);
+    if (ok && (fwrite(line.bytes, 1, line.size, file) != line.size || fflush(file) != 0)) {
+        ok = err_system(err, errno, "cannot write %s", name);
+    }
+    buffer_free(&line);
+    return ok;
+}
