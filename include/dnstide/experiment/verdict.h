@@ -14,10 +14,43 @@ typedef enum {
 typedef struct verdict verdict_t;
 
 /* Fails on an expression that is no gate. There may be none. The verdict's sink passes every record
- * on to `next`, and adds an event for each gate just before the sum. */
+ * on to `next`, which may be all zeros, and adds an event for each gate just before the sum. The
+ * expressions must outlast the verdict. */
 verdict_t *verdict_new(const char *const *expressions, size_t count, sink_t next, err_t *err);
 void verdict_free(verdict_t *verdict);
 sink_t verdict_sink(verdict_t *verdict);
 
 /* Of the run seen last. Unless it is OUTCOME_OK, `cause` says why. */
 outcome_t verdict_outcome(const verdict_t *verdict, err_t *cause);
+
+/* Judges a run that ended without a sum, on its intervals; otherwise it does nothing. Call it
+ * before the next header and after the last record of a file. It passes no event on. */
+void verdict_conclude(verdict_t *verdict);
+
+/* Why a run is no valid measurement, in the order of precedence. */
+typedef enum {
+    FLAW_NONE,
+    FLAW_GENERATOR, /* it missed or dropped over 1% of the queries */
+    FLAW_UNFINISHED,
+    FLAW_NO_ANSWER,
+    FLAW_HELD_BACK, /* by the window, under a latency gate */
+    FLAW_UNMEASURED /* the run lacks what a gate asks about */
+} flaw_t;
+
+/* A run that failed a gate may have a flaw too. */
+flaw_t verdict_flaw(const verdict_t *verdict);
+
+/* What a run's sum alone shows, whatever the gates: one of the first four values. */
+flaw_t verdict_flaw_of_sum(const record_t *sum);
+
+typedef struct {
+    const char *expression;
+    outcome_t outcome; /* OUTCOME_INVALID when the run cannot decide it */
+    const char *text;  /* a sentence with the measured value and the limit */
+} gate_result_t;
+
+/* These two are about the run seen last, and last until the next. `index` starts at 0. */
+bool verdict_gate(const verdict_t *verdict, size_t index, gate_result_t *result);
+
+/* The run's name, rate and repeat, as in `knot at 50k q/s, repeat 2`. */
+const char *verdict_title(const verdict_t *verdict);

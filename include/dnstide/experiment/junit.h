@@ -1,0 +1,26 @@
+/* Verdicts as JUnit XML, for CI systems: a suite for each run, with a case for each gate and one
+ * for the validity of the measurement. All zeros is an empty report. */
+#pragma once
+
+#include "dnstide/base/buffer.h"
+#include "dnstide/experiment/verdict.h"
+
+typedef struct {
+    size_t cases, failures, errors;
+} junit_counts_t;
+
+typedef struct {
+    buffer_t suites;
+    junit_counts_t counts;
+} junit_t;
+
+/* Adds the run that the verdict saw last. */
+void junit_add(junit_t *report, const verdict_t *verdict);
+
+/* Adds a suite of one case, for an outcome that is no single run's. */
+void junit_add_outcome(junit_t *report, const char *suite, const char *name, outcome_t outcome,
+                       const char *text);
+
+/* `-` is standard output. */
+MUST_CHECK bool junit_write(junit_t *report, const char *path, err_t *err);
+void junit_free(junit_t *report);
