@@ -28,7 +28,7 @@ struct input {
     char *name;
     int fd, stop_fd;
     atomic_bool stopped;
-    bool is_file, ended;
+    bool is_file, ended, ignores_signals;
     off_t origin, file_size;
     coding_t coding;
 #ifdef HAVE_ZLIB
@@ -101,7 +101,7 @@ void input_close(input_t *input)
 
 static bool check_not_stopped(const input_t *input, err_t *err)
 {
-    if (input->stopped || interrupt_seen()) {
+    if (input->stopped || (interrupt_seen() && !input->ignores_signals)) {
         return err_set(err, "interrupted while reading %s", input->name);
     }
     return true;
@@ -111,9 +111,10 @@ static input_status_t read_descriptor(input_t *input, void *bytes, size_t capaci
                                       time_ns_t deadline, size_t *size, err_t *err)
 {
     while (!input->ended) {
-        struct pollfd waits[] = {{.fd = input->fd, .events = POLLIN},
-                                 {.fd = input->stop_fd, .events = POLLIN},
-                                 {.fd = interrupt_fd(), .events = POLLIN}};
+        struct pollfd waits[] = {
+            {.fd = input->fd, .events = POLLIN},
+            {.fd = input->stop_fd, .events = POLLIN},
+            {.fd = input->ignores_signals ? -1 : interrupt_fd(), .events = POLLIN}};
         struct timespec patience = clock_to_timespec(deadline - clock_now_ns());
         int ready = ppoll(waits, COUNT_OF(waits), &patience, NULL);
         if (!check_not_stopped(input, err)) {
@@ -253,6 +254,11 @@ void input_stop(input_t *input)
 {
     input->stopped = true;
     eventfd_write(input->stop_fd, 1);
+}
+
+void input_ignore_signals(input_t *input)
+{
+    input->ignores_signals = true;
 }
 
 bool input_rewind(input_t *input, err_t *err)

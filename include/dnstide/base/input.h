@@ -29,6 +29,9 @@ input_status_t input_read(input_t *input, void *bytes, size_t capacity, time_ns_
 /* From any thread: the read under way and all later ones yield INPUT_STOPPED, until a rewind. */
 void input_stop(input_t *input);
 
+/* Lets reading carry on through SIGINT and SIGTERM, for a writer that ends on the same signal. */
+void input_ignore_signals(input_t *input);
+
 /* Back to where reading began. Fails unless input_is_file. */
 MUST_CHECK bool input_rewind(input_t *input, err_t *err);
 

@@ -17,8 +17,9 @@ typedef struct {
     const char *path; /* `-` for standard input; NULL for the built-in queries */
     query_file_format_t format;
     bool strict, shuffle;
+    bool whole; /* read a pipe to its end however slow, so that the workload is repeatable */
     uint64_t seed;
-    uint64_t max_bytes;                  /* after decompression */
+    uint64_t max_bytes;                  /* after decompression; a pipe that streams has no limit */
     const dns_compose_config_t *compose; /* an item that would outgrow a limit is a bad line */
     remarks_t remarks; /* bad lines and notes; for a long pipe, called from a thread of its own */
 } query_file_config_t;

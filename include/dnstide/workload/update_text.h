@@ -1,0 +1,21 @@
+/* dnsperf's file of dynamic updates: a zone, lines of `require`, `prohibit`, `add` and `delete`,
+ * then `send`. One bad line voids its whole update, since half of one may do harm. */
+#pragma once
+
+#include "dnstide/workload/intake.h"
+#include "dnstide/workload/lines.h"
+
+/* All zeros but for the intake at first. */
+typedef struct {
+    intake_t *intake;
+    struct ldns_struct_pkt *update; /* the one being read; NULL between two, and in a void one */
+    uint64_t first_line;
+    bool voided;
+} update_text_t;
+
+void update_text_free(update_text_t *reader);
+
+/* Its context is an update_text_t. */
+line_handler_t update_text_line;
+
+void update_text_finish(update_text_t *reader);

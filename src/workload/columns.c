@@ -1,0 +1,76 @@
+#include "dnstide/workload/columns.h"
+
+#include "dnstide/dns/name.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Headings are compared by their letters alone, so `Query Name` is `query_name`. */
+static const char name_headings[] =
+    " name names qname domain domains domainname domainnames host hosts hostname hostnames fqdn"
+    " query queries queryname dnsname recordname rrname owner dnsqryname ";
+static const char type_headings[] =
+    " type qtype querytype rtype rrtype rdtype recordtype dnstype qtypename dnsqrytype ";
+static const char class_headings[] = " class qclass queryclass rrclass rdclass dnsqryclass ";
+static const char other_headings[] =
+    " rank id no count hits ttl record rr dns data rdata value comment note ";
+
+static bool is_heading(field_t field, const char *headings)
+{
+    char word[24] = " ";
+    size_t used = 1;
+    for (size_t i = 0; i < field.length && used + 2 < sizeof word; i++) {
+        uint8_t letter = dns_name_fold((uint8_t)field.text[i]);
+        if (letter > '~' || (letter >= '0' && letter <= '9')) {
+            return false;
+        }
+        if (letter >= 'a' && letter <= 'z') {
+            word[used++] = (char)letter;
+        }
+    }
+    word[used] = ' ';
+    return strstr(headings, word) != NULL;
+}
+
+static char split_header(const char *text, size_t length, fields_t *fields)
+{
+    for (const char *delimiter = ",;|\t"; *delimiter; delimiter++) {
+        fields_split(text, length, *delimiter, fields);
+        if (fields->count > 1) {
+            return *delimiter;
+        }
+    }
+    fields_split(text, length, FIELDS_LOOSE, fields);
+    return FIELDS_LOOSE;
+}
+
+bool columns_from_header(const char *text, size_t length, columns_t *columns)
+{
+    fields_t fields;
+    char delimiter = split_header(text, length, &fields);
+    *columns = (columns_t){delimiter, fields.count, COLUMN_NONE, COLUMN_NONE, COLUMN_NONE};
+    size_t names = 0;
+    size_t unknown = 0;
+    size_t empty = 0;
+    for (size_t i = 0; i < fields.count; i++) {
+        if (is_heading(fields.at[i], name_headings)) {
+            columns->name = i;
+            names++;
+        } else if (is_heading(fields.at[i], type_headings)) {
+            columns->type = columns->type == COLUMN_NONE ? i : columns->type;
+        } else if (is_heading(fields.at[i], class_headings)) {
+            columns->class = i;
+        } else if (fields.at[i].length == 0) {
+            empty++;
+        } else if (!is_heading(fields.at[i], other_headings)) {
+            unknown++;
+        }
+    }
+    if (names != 1 || fields.count - empty == 1) {
+        columns->name = COLUMN_NONE;
+    }
+    if (delimiter == FIELDS_LOOSE && unknown > 0) {
+        return false; /* a sentence that happens to hold such a word */
+    }
+    return names > 0 || (columns->type != COLUMN_NONE && !memchr(text, '.', length));
+}

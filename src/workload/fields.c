@@ -1,0 +1,154 @@
+#include "dnstide/workload/fields.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *at, *end;
+    char delimiter;
+} scan_t;
+
+/* The size of the blank ahead, or 0. Text copied from a web page brings the wider ones. */
+static size_t blank_size(const scan_t *scan)
+{
+    size_t left = (size_t)(scan->end - scan->at);
+    if (left == 0 || (*scan->at > ' ' && *scan->at <= '~') || *scan->at == scan->delimiter) {
+        return 0;
+    }
+    if (*scan->at == ' ' || *scan->at == '\t' || *scan->at == '\f' || *scan->at == '\v') {
+        return 1;
+    }
+    static const char *const wide[] = {"\u00a0", "\u202f", "\u3000", NULL};
+    for (const char *const *blank = wide; *blank; blank++) {
+        if (left >= strlen(*blank) && memcmp(scan->at, *blank, strlen(*blank)) == 0) {
+            return strlen(*blank);
+        }
+    }
+    return 0;
+}
+
+static bool skip_blanks(scan_t *scan)
+{
+    const char *start = scan->at;
+    for (size_t size = blank_size(scan); size > 0; size = blank_size(scan)) {
+        scan->at += size;
+    }
+    return scan->at != start;
+}
+
+static bool at_delimiter(const scan_t *scan)
+{
+    char next = *scan->at;
+    return scan->delimiter != FIELDS_LOOSE ? next == scan->delimiter
+                                           : next == ',' || next == ';' || next == '|';
+}
+
+static bool at_comment(const scan_t *scan)
+{
+    return scan->at < scan->end && (*scan->at == '#' || *scan->at == ';') &&
+           *scan->at != scan->delimiter;
+}
+
+static void step(scan_t *scan)
+{
+    scan->at += *scan->at == '\\' && scan->at + 1 < scan->end ? 2 : 1;
+}
+
+static field_t scan_bare(scan_t *scan)
+{
+    field_t field = {scan->at, 0};
+    while (scan->at < scan->end && !at_delimiter(scan)) {
+        if (blank_size(scan) == 0) {
+            step(scan);
+            field.length = (size_t)(scan->at - field.text);
+            continue;
+        }
+        scan_t ahead = *scan;
+        skip_blanks(&ahead);
+        if (scan->delimiter == FIELDS_LOOSE || at_comment(&ahead)) {
+            break;
+        }
+        *scan = ahead;
+    }
+    return field;
+}
+
+static field_t scan_quoted(scan_t *scan, bool *well_quoted)
+{
+    char quote = *scan->at++;
+    skip_blanks(scan);
+    field_t field = {scan->at, 0};
+    while (scan->at < scan->end) {
+        bool doubled = *scan->at == quote && scan->at + 1 < scan->end && scan->at[1] == quote;
+        if (*scan->at == quote && !doubled) {
+            scan->at++;
+            *well_quoted = scan_bare(scan).length == 0;
+            return field;
+        }
+        if (!skip_blanks(scan)) {
+            scan->at += doubled;
+            step(scan);
+            field.length = (size_t)(scan->at - field.text);
+        }
+    }
+    *well_quoted = false;
+    return field;
+}
+
+void fields_split(const char *text, size_t length, char delimiter, fields_t *fields)
+{
+    scan_t scan = {text, text + length, delimiter};
+    fields->count = 0;
+    fields->well_quoted = FIELDS_MAX;
+    fields->comment = (field_t){text, 0};
+    bool field_due = true; /* none has come since the last delimiter */
+    while (fields->count < FIELDS_MAX) {
+        bool after_blank = skip_blanks(&scan) || scan.at == text;
+        if (after_blank && at_comment(&scan)) {
+            bool semicolon = *scan.at++ == ';';
+            skip_blanks(&scan);
+            fields->comment = (field_t){scan.at, semicolon ? (size_t)(scan.end - scan.at) : 0};
+            return;
+        }
+        if (scan.at == scan.end || at_delimiter(&scan)) {
+            if (field_due && delimiter != FIELDS_LOOSE) {
+                fields->at[fields->count++] = (field_t){scan.at, 0};
+            }
+            if (scan.at == scan.end) {
+                return;
+            }
+            scan.at++;
+            field_due = true;
+            continue;
+        }
+        bool well_quoted = true;
+        field_t field = *scan.at == '"' || *scan.at == '\'' ? scan_quoted(&scan, &well_quoted)
+                                                            : scan_bare(&scan);
+        if (!well_quoted && fields->well_quoted == FIELDS_MAX) {
+            fields->well_quoted = fields->count;
+        }
+        if (field.length > 0 || !well_quoted || delimiter != FIELDS_LOOSE) {
+            fields->at[fields->count++] = field;
+        }
+        field_due = false;
+    }
+}
+
+bool field_is_number(field_t field)
+{
+    for (size_t i = 0; i < field.length; i++) {
+        if (field.text[i] < '0' || field.text[i] > '9') {
+            return false;
+        }
+    }
+    return field.length > 0;
+}
+
+bool field_has(field_t field, char wanted)
+{
+    return memchr(field.text, wanted, field.length) != NULL;
+}
+
+bool field_is(field_t field, const char *word)
+{
+    return field.length == strlen(word) && strncasecmp(field.text, word, field.length) == 0;
+}

@@ -1,0 +1,170 @@
+#include "dnstide/workload/parser.h"
+
+#include "dnstide/base/macros.h"
+#include "dnstide/base/wire.h"
+
+#include <string.h>
+
+#define IS_CAPTURE "is a packet capture; to send its queries, use `dnstide replay`"
+#define SNIFFED_BYTES 512
+
+/* What people hand over by mistake, by its first four bytes. */
+static const struct {
+    uint32_t magic;
+    const char *cause;
+} foreign_formats[] = {{0xa1b2c3d4, IS_CAPTURE},
+                       {0xd4c3b2a1, IS_CAPTURE},
+                       {0xa1b23c4d, IS_CAPTURE},
+                       {0x4d3cb2a1, IS_CAPTURE},
+                       {0x504b0304, "is a zip archive or a workbook; unpack it, or save it as CSV"},
+                       {0xd0cf11e0, "is an Office document; save it as CSV"},
+                       {0x28b52ffd, "is compressed with zstd; pipe it through zstdcat"},
+                       {0xfd377a58, "is compressed with xz; pipe it through xzcat"},
+                       {0x425a6839, "is compressed with bzip2; pipe it through bzcat"}};
+
+static const char *foreign_cause(const uint8_t *start, size_t size)
+{
+    wire_t wire = wire_over(start, size);
+    uint32_t magic = wire_u32(&wire);
+    wire_take(&wire, 4);
+    uint32_t byte_order = wire_u32(&wire);
+    /* The magic number of pcapng is also four line ends, so it takes a second one. */
+    if (magic == 0x0a0d0d0a && (byte_order == 0x1a2b3c4d || byte_order == 0x4d3c2b1a)) {
+        return IS_CAPTURE;
+    }
+    for (size_t i = 0; i < COUNT_OF(foreign_formats); i++) {
+        if (magic == foreign_formats[i].magic) {
+            return foreign_formats[i].cause;
+        }
+    }
+    return NULL;
+}
+
+/* Binary data would yield a few short names by chance. One spoilt line is not enough to say so. */
+static bool looks_binary(const uint8_t *start, size_t size)
+{
+    size = MIN(size, SNIFFED_BYTES);
+    if (size < 4 || memchr(start, 0xfe, 4)) {
+        return false; /* every mark of UTF-16 and UTF-32 has this byte */
+    }
+    size_t controls = 0;
+    size_t first = size;
+    for (size_t i = 0; i < size; i++) {
+        if (start[i] < ' ' && (start[i] < '\t' || start[i] > '\r')) {
+            controls++;
+            first = MIN(first, i);
+        }
+    }
+    return controls >= 6 && controls > size / 16 && !memchr(start, '\n', first);
+}
+
+static void check_start(parser_t *parser, const uint8_t *start, size_t size)
+{
+    const char *cause = foreign_cause(start, size);
+    if (!cause && parser->format != QUERY_FILE_BINARY && looks_binary(start, size)) {
+        cause = "is not text: binary messages need -B, and UTF-16 needs a byte-order mark";
+    }
+    if (cause) {
+        intake_fail(&parser->intake, cause);
+    }
+}
+
+dns_form_t parser_form(query_file_format_t format)
+{
+    return format == QUERY_FILE_TEXT      ? DNS_FORM_QUESTION
+           : format == QUERY_FILE_UPDATES ? DNS_FORM_UPDATE
+                                          : DNS_FORM_RAW;
+}
+
+static size_t item_max_bytes(const dns_compose_config_t *compose, dns_form_t form)
+{
+    if (form != DNS_FORM_QUESTION) {
+        return DNS_MESSAGE_MAX_BYTES - (compose ? dns_compose_overhead(compose, form) : 0);
+    }
+    size_t letters = compose ? compose->random_label_length : 0;
+    return DNS_QUESTION_MAX_BYTES - letters - (letters > 0);
+}
+
+void parser_init(parser_t *parser, const query_file_config_t *config, const char *name)
+{
+    dns_form_t form = parser_form(config->format);
+    *parser = (parser_t){.format = config->format,
+                         .intake = {.store = store_empty(form),
+                                    .name = name,
+                                    .unit = form == DNS_FORM_RAW ? "message" : "line",
+                                    .remarks = config->remarks,
+                                    .strict = config->strict,
+                                    .item_max_bytes = item_max_bytes(config->compose, form)},
+                         .queries = query_text_begin(&parser->intake),
+                         .updates = {.intake = &parser->intake}};
+    parser->lines = form == DNS_FORM_UPDATE
+                        ? (lines_t){.handler = update_text_line, .context = &parser->updates}
+                        : (lines_t){.handler = query_text_line, .context = &parser->queries};
+}
+
+void parser_free(parser_t *parser)
+{
+    store_free(&parser->intake.store);
+    lines_free(&parser->lines);
+    query_text_free(&parser->queries);
+    update_text_free(&parser->updates);
+    buffer_free(&parser->frames);
+}
+
+static bool feed_frames(parser_t *parser, const uint8_t *bytes, size_t size, err_t *err)
+{
+    buffer_append(&parser->frames, bytes, size);
+    wire_t wire = wire_over(parser->frames.bytes, parser->frames.size);
+    size_t left = wire.left;
+    for (;;) {
+        uint16_t message_size = wire_u16(&wire);
+        if (wire.overrun || message_size > wire.left) {
+            break;
+        }
+        intake_add(&parser->intake, wire_take(&wire, message_size), message_size);
+        parser->frame_count++;
+        left = wire.left;
+    }
+    buffer_consume(&parser->frames, parser->frames.size - left);
+    return !parser->frames.failed || err_memory(err);
+}
+
+static bool check_intake(const parser_t *parser, err_t *err)
+{
+    if (parser->intake.failed) {
+        *err = parser->intake.failure;
+    }
+    return !parser->intake.failed;
+}
+
+bool parser_feed(parser_t *parser, const uint8_t *bytes, size_t size, err_t *err)
+{
+    if (parser->bytes_fed == 0) {
+        check_start(parser, bytes, size);
+    }
+    parser->bytes_fed += size;
+    return check_intake(parser, err) &&
+           (parser->format == QUERY_FILE_BINARY ? feed_frames(parser, bytes, size, err)
+                                                : lines_feed(&parser->lines, bytes, size, err)) &&
+           check_intake(parser, err);
+}
+
+bool parser_pause(parser_t *parser, err_t *err)
+{
+    query_text_release(&parser->queries);
+    return check_intake(parser, err);
+}
+
+bool parser_finish(parser_t *parser, err_t *err)
+{
+    if (!lines_finish(&parser->lines, err)) {
+        return false;
+    }
+    update_text_finish(&parser->updates);
+    if (parser->frames.size > 0) {
+        intake_reject(&parser->intake, parser->frame_count + 1,
+                      "it is cut off; -B reads messages that each follow their 16-bit length",
+                      "message");
+    }
+    return parser_pause(parser, err);
+}

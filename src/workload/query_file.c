@@ -1,0 +1,174 @@
+#include "dnstide/workload/query_file.h"
+
+#include "dnstide/workload/lane.h"
+#include "dnstide/workload/stream.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* How long a pipe may hold up the start, once it has yielded an item. */
+#define PIPE_PATIENCE_NS NS_PER_S
+
+/* A pipe that must be read to its end may have none. */
+#define WHOLE_PIPE_MAX_BYTES (UINT64_C(1) << 30)
+
+typedef struct {
+    workload_t workload;
+    store_t store;
+    lane_t *lanes;
+} loaded_t;
+
+static bool loaded_stop(workload_t *workload, const remarks_t *warnings, err_t *err)
+{
+    (void)warnings, (void)err;
+    loaded_t *loaded = (loaded_t *)workload;
+    free(loaded->lanes);
+    loaded->lanes = NULL;
+    return true;
+}
+
+static bool loaded_start(workload_t *workload, const workload_split_t *split,
+                         workload_cursor_t **cursors, err_t *err)
+{
+    loaded_t *loaded = (loaded_t *)workload;
+    free(loaded->lanes);
+    loaded->lanes = aligned_alloc(CACHE_LINE_BYTES, split->pair_count * sizeof *loaded->lanes);
+    if (!loaded->lanes) {
+        return err_memory(err);
+    }
+    for (uint32_t pair = 0; pair < split->pair_count; pair++) {
+        lane_init(&loaded->lanes[pair], &loaded->store, split, pair);
+        cursors[pair] = &loaded->lanes[pair].cursor;
+    }
+    return true;
+}
+
+static void loaded_close(workload_t *workload)
+{
+    loaded_t *loaded = (loaded_t *)workload;
+    store_free(&loaded->store);
+    free(loaded->lanes);
+    free(loaded);
+}
+
+/* Takes over what is in `store`. The hash is of the file's order, whatever the seed. */
+static workload_t *loaded_open(store_t *store, const query_file_config_t *config, err_t *err)
+{
+    uint64_t hash = store_hash(store);
+    loaded_t *loaded = calloc(1, sizeof *loaded);
+    if (!loaded || (config->shuffle && !store_shuffle(store, config->seed))) {
+        free(loaded);
+        (void)err_memory(err);
+        return NULL;
+    }
+    loaded->workload = (workload_t){.form = parser_form(config->format),
+                                    .repeatable = true,
+                                    .count = store->count,
+                                    .hash = hash,
+                                    .start = loaded_start,
+                                    .stop = loaded_stop,
+                                    .close = loaded_close};
+    loaded->store = *store;
+    *store = store_empty(loaded->workload.form);
+    return &loaded->workload;
+}
+
+static const char *plural_noun(query_file_format_t format)
+{
+    return format == QUERY_FILE_TEXT      ? "queries"
+           : format == QUERY_FILE_UPDATES ? "updates"
+                                          : "messages";
+}
+
+static bool check_size(const source_t *source, const query_file_config_t *config, err_t *err)
+{
+    const parser_t *parser = &source->parser;
+    const char *name = parser->intake.name;
+    if (MAX(parser->bytes_fed, input_known_size(source->input)) > config->max_bytes) {
+        return err_set(err, "%s holds more than %" PRIu64 " bytes; raise --max-input to read it",
+                       name, config->max_bytes);
+    }
+    if (input_is_file(source->input)) {
+        return true;
+    }
+    if (parser->intake.store.count == 0 && parser->bytes_fed > SOURCE_PIPE_KEPT_BYTES) {
+        return err_set(err, "%s has no valid %s in its first %" PRIu64 " MiB", name,
+                       plural_noun(config->format), SOURCE_PIPE_KEPT_BYTES >> 20);
+    }
+    return parser->bytes_fed <= WHOLE_PIPE_MAX_BYTES || !(config->shuffle || config->whole) ||
+           err_set(err,
+                   "%s must be read whole to be %s, and is longer than 1 GiB; save it to a file",
+                   name, config->shuffle ? "shuffled" : "repeated");
+}
+
+/* Reads to the end, or until a pipe has proved too long or too slow to wait for. */
+static bool read_start(source_t *source, const query_file_config_t *config, err_t *err)
+{
+    const intake_t *intake = &source->parser.intake;
+    if (input_is_terminal(source->input)) {
+        remarks_say(
+            &config->remarks,
+            "waiting for %s on the terminal (Ctrl-D ends them); give a file with -d, or try "
+            "`dnstide --self-test`",
+            plural_noun(config->format));
+    }
+    bool may_stream = !input_is_file(source->input) && !config->shuffle && !config->whole;
+    time_ns_t deadline = clock_now_ns() + PIPE_PATIENCE_NS;
+    while (!source->ended) {
+        bool was_empty = intake->store.count == 0;
+        input_status_t status = source_read(source, may_stream ? deadline : TIME_NEVER, err);
+        if (status == INPUT_STOPPED || status == INPUT_FAILED || !check_size(source, config, err)) {
+            return false;
+        }
+        time_ns_t now = clock_now_ns();
+        if (was_empty) {
+            deadline = now + PIPE_PATIENCE_NS;
+        } else if (may_stream && (now >= deadline ||
+                                  store_memory_bytes(&intake->store) > SOURCE_PIPE_KEPT_BYTES)) {
+            break;
+        }
+    }
+    return true;
+}
+
+static bool check_not_empty(const parser_t *parser, err_t *err)
+{
+    const intake_t *intake = &parser->intake;
+    const char *noun = plural_noun(parser->format);
+    if (intake->store.count > 0) {
+        return true;
+    }
+    if (intake->rejected > 0) {
+        return err_set(err, "%s has no valid %s, only %" PRIu64 " bad %s%s", intake->name, noun,
+                       intake->rejected, intake->unit, intake->rejected == 1 ? "" : "s");
+    }
+    return parser->bytes_fed == 0
+               ? err_set(err, "%s is empty: it has no %s", intake->name, noun)
+               : err_set(err, "%s has no %s, only comments, headers or empty lines", intake->name,
+                         noun);
+}
+
+workload_t *query_file_open(const query_file_config_t *config, err_t *err)
+{
+    if (config->compose && !dns_compose_check(config->compose, parser_form(config->format), err)) {
+        return NULL;
+    }
+    source_t *source = source_open(config, err);
+    if (!source || (!source->ended && !read_start(source, config, err))) {
+        source_close(source);
+        return NULL;
+    }
+    workload_t *workload = NULL;
+    if (source->ended) {
+        intake_t *intake = &source->parser.intake;
+        intake_tell_rejected(intake, &config->remarks);
+        if (check_not_empty(&source->parser, err)) {
+            workload = loaded_open(&intake->store, config, err);
+        }
+    } else {
+        workload = stream_open(source, err);
+        source = workload ? NULL : source;
+    }
+    source_close(source);
+    return workload;
+}

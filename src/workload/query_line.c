@@ -1,0 +1,327 @@
+#include "dnstide/workload/query_line.h"
+
+#include "dnstide/base/wire.h"
+#include "dnstide/dns/name.h"
+#include "dnstide/workload/intake.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#define FIRST_PRIVATE_TYPE 65280
+#define TYPE_SIG 24
+#define TYPE_RRSIG 46
+#define EXCERPT(field) intake_excerpt((field).text, (field).length).text
+
+typedef struct {
+    field_t name;
+    uint16_t type, class;
+    bool typed, typed_by_word;
+} reading_t;
+
+static bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+static bool type_word(field_t field, uint16_t *type)
+{
+    return !field_is_number(field) && dns_type_parse(field.text, field.length, type);
+}
+
+static bool class_word(field_t field, uint16_t *class)
+{
+    return !field_is_number(field) && dns_class_parse(field.text, field.length, class);
+}
+
+static bool is_type_word(field_t field)
+{
+    uint16_t type;
+    return type_word(field, &type);
+}
+
+static bool is_class_word(field_t field)
+{
+    uint16_t class;
+    return class_word(field, &class);
+}
+
+/* `300`, or BIND's `1h30m`. */
+static bool is_ttl(field_t field)
+{
+    for (size_t i = 0; i < field.length; i++) {
+        if (!is_digit(field.text[i]) && (i == 0 || !memchr("smhdwSMHDW", field.text[i], 10))) {
+            return false;
+        }
+    }
+    return field.length > 0;
+}
+
+static bool read_type(field_t field, reading_t *reading, err_t *cause)
+{
+    reading->typed = true;
+    reading->typed_by_word = !field_is_number(field);
+    return dns_type_parse(field.text, field.length, &reading->type) ||
+           err_set(cause, "unknown type %s", EXCERPT(field));
+}
+
+/* After a type in a line that is no zone file's record: dig's `version.bind TXT CH`, or anything
+ * to ignore, unless it looks like a further query. */
+static bool read_after_type(const field_t *rest, size_t count, reading_t *reading, err_t *cause)
+{
+    if (count == 0 || reading->type == TYPE_RRSIG || reading->type == TYPE_SIG) {
+        return true;
+    }
+    if (is_type_word(rest[0]) || (count == 2 && field_has(rest[0], '.') && is_type_word(rest[1]))) {
+        return err_set(cause, "ambiguous: more than one type; write each query on its own line");
+    }
+    uint16_t class;
+    if (class_word(rest[0], &class) && class != DNS_CLASS_NONE) {
+        reading->class = class;
+    }
+    return true;
+}
+
+/* [TTL] [CLASS] TYPE [DATA], in which TTL and class may change places. `count` is at least 1. */
+static bool read_after_name(const field_t *field, size_t count, reading_t *reading, err_t *cause)
+{
+    bool has_ttl = false;
+    bool has_class = false;
+    for (; count > 1; field++, count--) {
+        if (!has_ttl && is_ttl(field[0]) && !field_is_number(field[1])) {
+            has_ttl = true;
+        } else if (!has_class && (!field_is(field[0], "ANY") || is_type_word(field[1])) &&
+                   class_word(field[0], &reading->class)) {
+            has_class = true;
+        } else {
+            break;
+        }
+    }
+    if (!read_type(*field, reading, cause)) {
+        return count == 1 && is_class_word(*field)
+                   ? err_set(cause, "the class %s has no type after it", EXCERPT(*field))
+                   : false;
+    }
+    bool plausible = dns_type_has_name(reading->type) || reading->type >= FIRST_PRIVATE_TYPE;
+    if (!reading->typed_by_word && !(has_ttl && has_class) && (count > 1 || !plausible)) {
+        return err_set(cause,
+                       "ambiguous: %u may be a type, a TTL or a count; write TYPE%u for the type",
+                       reading->type, reading->type);
+    }
+    return has_ttl || has_class || read_after_type(field + 1, count - 1, reading, cause);
+}
+
+static bool is_rank(field_t field)
+{
+    field.length -= field.length > 1 && field.text[field.length - 1] == '.';
+    return field_is_number(field);
+}
+
+/* Steps over a rank. A number is a name only in dnsperf's own form, `123 A`. */
+static bool find_name(query_layout_t *layout, const fields_t *fields, size_t *index, err_t *cause)
+{
+    const field_t *field = fields->at;
+    *index = 0;
+    if (fields->count < 2 || !is_rank(field[0])) {
+        return true;
+    }
+    bool keyword = is_type_word(field[1]) || is_class_word(field[1]);
+    if (!keyword || (layout->ranked && fields->count == 2)) {
+        *index = 1;
+        return true;
+    }
+    bool between_blanks = field[1].text[-1] == ' ' || field[1].text[-1] == '\t';
+    return between_blanks ||
+           err_set(cause, "ambiguous: %s may be a rank or a name", EXCERPT(*field));
+}
+
+static bool read_loose(query_layout_t *layout, const fields_t *fields, reading_t *reading,
+                       err_t *cause)
+{
+    size_t index = 0;
+    if (!find_name(layout, fields, &index, cause)) {
+        return false;
+    }
+    const field_t *field = fields->at + index;
+    size_t count = fields->count - index;
+    layout->ranked = index > 0;
+    reading->name = field[0];
+    uint16_t type = DNS_TYPE_A;
+    if (count == 1) {
+        if (type_word(fields->comment, &type) && type != DNS_TYPE_A) {
+            return err_set(cause, "ambiguous: %s after ' ;' may be the type or a comment",
+                           EXCERPT(fields->comment));
+        }
+        return layout->ranked || !is_type_word(field[0]) ||
+               err_set(cause, "ambiguous: %s may be a type without a name; end a name in a dot",
+                       EXCERPT(field[0]));
+    }
+    if (count == 2 && field_has(field[1], '.') && is_type_word(field[0])) {
+        reading->name = field[1];
+        return read_type(field[0], reading, cause);
+    }
+    if (count > 2 && (is_class_word(field[0]) || field_is_number(field[0])) &&
+        !is_type_word(field[count - 1])) {
+        return err_set(cause, "a record without a name");
+    }
+    return read_after_name(field + 1, count - 1, reading, cause);
+}
+
+static field_t cell(const fields_t *fields, size_t column)
+{
+    return column < fields->count ? fields->at[column] : (field_t){"", 0};
+}
+
+static bool read_columns(const columns_t *columns, const fields_t *fields, reading_t *reading,
+                         err_t *cause)
+{
+    reading->name = cell(fields, columns->name);
+    if (reading->name.length == 0) {
+        return err_set(cause, "the name is missing");
+    }
+    field_t class = cell(fields, columns->class);
+    if (class.length > 0 && !dns_class_parse(class.text, class.length, &reading->class)) {
+        return err_set(cause, "unknown class %s", EXCERPT(class));
+    }
+    field_t type = cell(fields, columns->type);
+    /* Types may stand under a heading that we do not know. */
+    if (columns->type == COLUMN_NONE && is_type_word(cell(fields, columns->name + 1))) {
+        type = cell(fields, columns->name + 1);
+    }
+    return type.length == 0 || read_type(type, reading, cause);
+}
+
+/* Blanks and tabs also align columns, so there a line must have the header's number of fields. */
+static bool split_columns(const columns_t *columns, const char *text, size_t length,
+                          fields_t *fields)
+{
+    if (columns->name == COLUMN_NONE) {
+        return false;
+    }
+    fields_split(text, length, columns->delimiter, fields);
+    bool aligned = columns->delimiter == FIELDS_LOOSE || columns->delimiter == '\t';
+    return aligned ? fields->count == columns->count : fields->count > 1;
+}
+
+static bool is_address(field_t field)
+{
+    char text[INET6_ADDRSTRLEN + 1];
+    struct in6_addr address;
+    snprintf(text, sizeof text, "%.*s", (int)field.length, field.text);
+    return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
+}
+
+/* Nearly any word is a valid name. Without a type to vouch for it, it must look like a host's. */
+static bool check_name(const reading_t *reading, err_t *cause)
+{
+    field_t name = reading->name;
+    if (name.text[0] == '$' || field_is(name, "@")) {
+        return err_set(cause, "%s belongs to a zone file; write every name in full", EXCERPT(name));
+    }
+    if (memmem(name.text, name.length, "://", 3)) {
+        return err_set(cause, "%s is a URL; write its host's name alone", EXCERPT(name));
+    }
+    const char *odd = reading->typed ? "\" \t" : "\" \t!#$%&'()+,/:;<=>?@[]^`{|}~";
+    if (!reading->typed && (field_is_number(name) || is_address(name))) {
+        return err_set(cause,
+                       "ambiguous: %s is a number or an address; add a type to send it as a name",
+                       EXCERPT(name));
+    }
+    for (size_t i = 0; i < name.length; i += name.text[i] == '\\' ? 2 : 1) {
+        char byte = name.text[i];
+        if ((byte < 'a' || byte > 'z') && byte != '\0' && strchr(odd, byte)) {
+            return err_set(cause, "%s is no name; if the '%c' belongs to it, put a backslash first",
+                           EXCERPT(name), byte == '\t' ? ' ' : byte);
+        }
+    }
+    return true;
+}
+
+static void finish_question(question_t *question, size_t name_size, uint16_t type, uint16_t class)
+{
+    wire_store_u16(question->bytes + name_size, type);
+    wire_store_u16(question->bytes + name_size + 2, class);
+    question->size = name_size + 4;
+}
+
+static bool encode(const reading_t *reading, question_t *question, err_t *cause)
+{
+    if (!check_name(reading, cause)) {
+        return false;
+    }
+    size_t size = dns_name_parse(reading->name.text, reading->name.length, question->bytes, cause);
+    if (size == 0) {
+        return err_set(cause, "%s: %s", EXCERPT(reading->name), cause->text);
+    }
+    finish_question(question, size, reading->type, reading->class);
+    question->certain = reading->typed_by_word || field_has(reading->name, '.');
+    return true;
+}
+
+static bool check_quotes(const fields_t *fields, size_t needed, err_t *cause)
+{
+    return fields->well_quoted >= needed ||
+           err_set(cause, "a quote is not closed, or has text right after it");
+}
+
+query_line_kind_t query_line_parse(query_layout_t *layout, const char *text, size_t length,
+                                   question_t *question, err_t *cause)
+{
+    fields_t fields;
+    fields_split(text, length, FIELDS_LOOSE, &fields);
+    /* `sep=;` is a spreadsheet's note to itself, and Ctrl-Z is how DOS ended a file. */
+    if (fields.count == 0 ||
+        (fields.count == 1 && (field_is(fields.at[0], "sep=") || field_is(fields.at[0], "\x1a")))) {
+        return QUERY_LINE_BLANK;
+    }
+    reading_t reading = {.type = DNS_TYPE_A, .class = DNS_CLASS_IN};
+    fields_t cells;
+    bool valid;
+    if (split_columns(&layout->columns, text, length, &cells)) {
+        valid = check_quotes(&cells, layout->columns.name + 1, cause) &&
+                read_columns(&layout->columns, &cells, &reading, cause);
+    } else {
+        valid = check_quotes(&fields, 2, cause);
+        if (valid && fields.count == 1 && fields.at[0].text != text && fields.comment.length == 0) {
+            /* A spreadsheet quotes a whole line that was pasted into one cell. */
+            fields_split(fields.at[0].text, fields.at[0].length, FIELDS_LOOSE, &fields);
+            if (fields.count == 0) {
+                return QUERY_LINE_BLANK;
+            }
+        }
+        valid = valid && check_quotes(&fields, 2, cause) &&
+                read_loose(layout, &fields, &reading, cause);
+    }
+    return valid && encode(&reading, question, cause) ? QUERY_LINE_QUERY : QUERY_LINE_BAD;
+}
+
+bool query_line_parse_usual(const query_layout_t *layout, const char *text, size_t length,
+                            question_t *question)
+{
+    const columns_t *columns = &layout->columns;
+    if (layout->ranked ||
+        (columns->name != COLUMN_NONE && (columns->name != 0 || columns->type != 1))) {
+        return false;
+    }
+    size_t used = 0;
+    size_t size = dns_name_scan_plain(text, length, question->bytes, &used);
+    if (size == 0 || question->bytes[0] + 2U == size) {
+        return false;
+    }
+    uint16_t type = DNS_TYPE_A;
+    if (used == length) {
+        if (is_digit(text[used - 1])) {
+            return false; /* perhaps an address */
+        }
+    } else {
+        char separator = text[used];
+        const char *word = text + used + 1;
+        size_t word_length = length - used - 1;
+        if ((separator != ' ' && separator != '\t' && separator != ',' && separator != ';') ||
+            word_length == 0 || is_digit(*word) || !dns_type_parse(word, word_length, &type)) {
+            return false;
+        }
+    }
+    finish_question(question, size, type, DNS_CLASS_IN);
+    question->certain = true;
+    return true;
+}
