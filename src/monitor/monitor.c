@@ -46,14 +46,12 @@ static void warn_of_gap(void *monitor, const char *sentence)
     warn(monitor, "watch_incomplete", sentence);
 }
 
-/* False once the target has ended. */
-static bool take_sample(monitor_t *monitor, resources_t *resources)
+/* Tells what a sample lacked, or why none was `taken`. */
+static bool check_sample(monitor_t *monitor, bool taken, const err_t *ended)
 {
-    err_t ended;
-    bool taken = watch_sample(monitor->watch, resources, &ended);
     watch_tell(monitor->watch, &(remarks_t){warn_of_gap, monitor});
     if (!taken) {
-        warn(monitor, "watch_ended", ended.text);
+        warn(monitor, "watch_ended", ended->text);
     }
     return taken;
 }
@@ -68,7 +66,8 @@ static end_reason_t take_samples(monitor_t *monitor, time_ns_t start)
         bool carry_on = interrupt_sleep_until(MIN(now + step - (now - start) % step, end));
         now = clock_now_ns();
         resources_t resources;
-        if (!take_sample(monitor, &resources)) {
+        err_t ended;
+        if (!check_sample(monitor, watch_sample(monitor->watch, &resources, &ended), &ended)) {
             return END_OF_FILE;
         }
         monitor->stats->since_ns = monitor->stats->until_ns;
@@ -86,12 +85,14 @@ static end_reason_t take_samples(monitor_t *monitor, time_ns_t start)
 
 static void record_run(monitor_t *monitor)
 {
-    deliver(monitor, (record_t){.kind = RECORD_HEADER});
     time_ns_t start = clock_now_ns();
     monitor->stats->until_ns = start + monitor->wall_offset_ns;
     run_summary_t summary = {.network_error = ""};
     resources_t before; /* opening the output may have taken long */
-    if (take_sample(monitor, &before)) {
+    err_t ended;
+    bool taken = watch_sample(monitor->watch, &before, &ended);
+    deliver(monitor, (record_t){.kind = RECORD_HEADER});
+    if (check_sample(monitor, taken, &ended)) {
         summary.end_reason = take_samples(monitor, start);
     }
     monitor->stats->since_ns = start + monitor->wall_offset_ns;

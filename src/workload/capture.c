@@ -15,7 +15,7 @@
 #define QUEUE_BYTES (2U << 20)
 #define PRIMING_NS NS_PER_S
 #define MAX_CLONE_BYTES (1U << 30)
-#define MAX_OFFSET_NS (TIME_NEVER / 4)
+#define MAX_OFFSET_NS 1e18 /* 30 years, and well below TIME_NEVER */
 #define TCP_LIMITS ((tcp_limits_t){.connections = 1U << 18, .buffered_bytes = 64U << 20})
 
 /* Between start and stop, all but the constants belong to the feed's thread. */
@@ -114,7 +114,7 @@ static workload_item_t item_at_hand(const capture_t *capture)
     double offset = (double)(query->time_ns - capture->origin_ns) / capture->config.speed;
     return (workload_item_t){.bytes = query->bytes,
                              .size = query->size,
-                             .offset_ns = (duration_ns_t)MIN(offset, (double)MAX_OFFSET_NS),
+                             .offset_ns = (duration_ns_t)MIN(offset, MAX_OFFSET_NS),
                              .client_key = client_key(query)};
 }
 
