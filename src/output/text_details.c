@@ -63,21 +63,26 @@ static void append_count(buffer_t *to, const char *label, uint64_t count, bool i
     append_total(to, label, &(part_t){.count = count}, 1, if_zero);
 }
 
-static void append_spread(buffer_t *to, const char *label, const histogram_t *h)
+/* Starts a line, and ends it with `n/a` unless the caller has a value to add. */
+static bool append_known(buffer_t *to, const char *label, bool known)
 {
     append_label(to, label);
-    if (h->count == 0) {
-        buffer_printf(to, "n/a\n");
+    buffer_printf(to, "%s", known ? "" : "n/a\n");
+    return known;
+}
+
+static void append_spread(buffer_t *to, const char *label, const histogram_t *h)
+{
+    if (!append_known(to, label, h->count > 0)) {
         return;
     }
     buffer_printf(to, "p50 %s, p99 %s, worst %s\n", text_seconds(histogram_quantile(h, 0.5)).text,
                   text_seconds(histogram_quantile(h, 0.99)).text, text_seconds(h->max_ns).text);
 }
 
-static void append_cpu(buffer_t *to, const char *label, uint64_t cpu_ns, const interval_t *stats)
+static void append_cpu(buffer_t *to, uint64_t cpu_ns, const interval_t *stats)
 {
     duration_ns_t span = stats->until_ns - stats->since_ns;
-    append_label(to, label);
     buffer_printf(to, "%s", text_seconds((duration_ns_t)cpu_ns).text);
     if (span > 0) {
         buffer_printf(to, " (%.1f%% of one core)", 100 * (double)cpu_ns / (double)span);
@@ -128,14 +133,21 @@ static void append_resources(buffer_t *to, const record_t *record)
 {
     const resources_t *used = record->resources;
     const char *peak = record->kind == RECORD_SUM ? " at the peak" : "";
-    append_cpu(to, "Server CPU (s):", used->cpu_time_ns, record->stats);
-    append_label(to, "Server memory:");
-    buffer_printf(to, "%.1f MiB%s\n", (double)used->memory_bytes / (1024 * 1024), peak);
-    append_label(to, "Server sockets:");
-    buffer_printf(to, "TCP %" PRIu64 ", TIME_WAIT %" PRIu64 ", UDP %" PRIu64 "%s\n",
-                  used->tcp_inuse, used->tcp_time_wait, used->udp_inuse, peak);
-    append_count(to, "Server UDP errors:", used->udp_receive_errors, true);
-    for (uint32_t i = 0; i < used->interface_count; i++) {
+    unsigned known = ~used->unknown;
+    if (append_known(to, "Server CPU (s):", known & RESOURCE_CPU)) {
+        append_cpu(to, used->cpu_time_ns, record->stats);
+    }
+    if (append_known(to, "Server memory:", known & RESOURCE_MEMORY)) {
+        buffer_printf(to, "%.1f MiB%s\n", (double)used->memory_bytes / (1024 * 1024), peak);
+    }
+    if (append_known(to, "Server sockets:", known & RESOURCE_SOCKETS)) {
+        buffer_printf(to, "TCP %" PRIu64 ", TIME_WAIT %" PRIu64 ", UDP %" PRIu64 "%s\n",
+                      used->tcp_inuse, used->tcp_time_wait, used->udp_inuse, peak);
+    }
+    if (append_known(to, "Server UDP errors:", known & RESOURCE_UDP_ERRORS)) {
+        buffer_printf(to, "%" PRIu64 "\n", used->udp_receive_errors);
+    }
+    for (uint32_t i = 0; (known & RESOURCE_INTERFACES) && i < used->interface_count; i++) {
         const interface_usage_t *link = &used->interfaces[i];
         if (link->rx_packets + link->tx_packets == 0) {
             continue;
@@ -179,7 +191,8 @@ void text_details(buffer_t *to, const record_t *record, bool buckets)
         append_spread(to, "Send lag (s):", &stats->send_lag);
     }
     if (sum) {
-        append_cpu(to, "Generator CPU (s):", stats->count.cpu_time_ns, stats);
+        append_label(to, "Generator CPU (s):");
+        append_cpu(to, stats->count.cpu_time_ns, stats);
     }
     if (record->header->transport != TRANSPORT_UDP) {
         append_streams(to, stats, sum, buckets);
