@@ -6,9 +6,7 @@
 #include <string.h>
 
 enum {
-    FLAG_QR = 0x8000,
     FLAG_AA = 0x0400,
-    FLAG_TC = 0x0200,
     FLAG_RA = 0x0080,
     FLAGS_COPIED = 0x7910, /* the opcode, RD and CD */
     EDNS_FLAG_DO = 0x8000,
@@ -19,14 +17,8 @@ enum {
     RCODE_FORMERR = 1,
     RCODE_NOTIMP = 4,
     RCODE_BADVERS = 16,
-    TYPE_A = 1,
     TYPE_NULL = 10,
-    TYPE_AAAA = 28,
-    TYPE_OPT = 41,
-    CLASS_IN = 1,
-    OPTION_COOKIE = 10,
 
-    LABEL_MAX_BYTES = 63,
     LABEL_POINTER = 0xc0,
     ROOT_RECORD_BYTES = 11, /* a record of the root, without its data */
     COOKIE_BYTES = 8,
@@ -35,29 +27,15 @@ enum {
 };
 
 /* Owned by the question's name, for 60 s, with addresses that are reserved for documentation. */
-static const uint8_t record_a[] = {0xc0, 12, 0, TYPE_A, 0,   CLASS_IN, 0, 0,
-                                   0,    60, 0, 4,      192, 0,        2, 1};
-static const uint8_t record_aaaa[28] = {0xc0, 12, 0,  TYPE_AAAA, 0,    CLASS_IN, 0,    0,       0,
-                                        60,   0,  16, 0x20,      0x01, 0x0d,     0xb8, [27] = 1};
+static const uint8_t record_a[16] = "\xc0\x0c\0\x01\0\x01\0\0\0\x3c\0\x04\xc0\0\x02\x01";
+static const uint8_t record_aaaa[28] = "\xc0\x0c\0\x1c\0\x01\0\0\0\x3c\0\x10"
+                                       "\x20\x01\x0d\xb8\0\0\0\0\0\0\0\0\0\0\0\x01";
 static const uint8_t server_cookie[COOKIE_BYTES] = "dnstide";
-
-/* The question comes first, so its name has nothing to point to. Returns 0 if it is malformed. */
-static size_t measure_question(const uint8_t *question, size_t size)
-{
-    size_t at = 0;
-    while (at < size && question[at] != 0) {
-        if (question[at] > LABEL_MAX_BYTES) {
-            return 0;
-        }
-        at += 1U + question[at];
-    }
-    return at < DNS_NAME_MAX_BYTES && at + 5 <= size ? at + 5 : 0;
-}
 
 static bool skip_name(wire_t *wire)
 {
     uint8_t length = wire_u8(wire);
-    for (; length > 0 && length <= LABEL_MAX_BYTES; length = wire_u8(wire)) {
+    for (; length > 0 && length <= DNS_LABEL_MAX_BYTES; length = wire_u8(wire)) {
         wire_take(wire, length);
     }
     return length == 0 || (length >= LABEL_POINTER && wire_take(wire, 1));
@@ -69,7 +47,7 @@ static bool read_options(wire_t options, answer_t *answer)
         uint16_t code = wire_u16(&options);
         uint16_t size = wire_u16(&options);
         const uint8_t *data = wire_take(&options, size);
-        if (code == OPTION_COOKIE && size >= COOKIE_BYTES) {
+        if (code == DNS_OPTION_COOKIE && size >= COOKIE_BYTES) {
             answer->client_cookie = data;
         }
     }
@@ -91,7 +69,7 @@ static uint16_t read_records(wire_t wire, uint32_t count, answer_t *answer)
         if (!named || wire.overrun) {
             return RCODE_FORMERR;
         }
-        if (type == TYPE_OPT) {
+        if (type == DNS_TYPE_OPT) {
             bool repeated = answer->edns;
             answer->edns = true;
             answer->dnssec_ok = flags & EDNS_FLAG_DO;
@@ -111,17 +89,15 @@ static unsigned opcode_of(const uint8_t *query)
 
 static uint16_t read_query(const uint8_t *query, size_t size, answer_t *answer)
 {
-    wire_t wire = wire_over(query + DNS_HEADER_BYTES, size - DNS_HEADER_BYTES);
-    if (wire_load_u16(query + 4) == 1) {
-        answer->question_size = (uint16_t)measure_question(wire.at, wire.left);
-    }
-    if (answer->question_size == 0) {
+    size_t end = wire_load_u16(query + DNS_AT_QDCOUNT) == 1 ? dns_question_end(query, size) : 0;
+    if (end == 0) {
         return RCODE_FORMERR;
     }
-    wire_take(&wire, answer->question_size);
-    uint32_t records =
-        (uint32_t)wire_load_u16(query + 6) + wire_load_u16(query + 8) + wire_load_u16(query + 10);
-    uint16_t rcode = read_records(wire, records, answer);
+    answer->question_size = (uint16_t)(end - DNS_HEADER_BYTES);
+    uint32_t records = (uint32_t)wire_load_u16(query + DNS_AT_ANCOUNT) +
+                       wire_load_u16(query + DNS_AT_NSCOUNT) +
+                       wire_load_u16(query + DNS_AT_ARCOUNT);
+    uint16_t rcode = read_records(wire_over(query + end, size - end), records, answer);
     unsigned opcode = opcode_of(query);
     bool known = opcode == OPCODE_QUERY || opcode == OPCODE_NOTIFY || opcode == OPCODE_UPDATE;
     return rcode == 0 && !known ? RCODE_NOTIMP : rcode;
@@ -131,10 +107,10 @@ static void choose_record(answer_t *answer)
 {
     const uint8_t *end = answer->query + DNS_HEADER_BYTES + answer->question_size;
     uint32_t type_and_class = wire_load_u32(end - 4);
-    if (type_and_class == (TYPE_A << 16 | CLASS_IN)) {
+    if (type_and_class == (DNS_TYPE_A << 16 | DNS_CLASS_IN)) {
         answer->record = record_a;
         answer->record_size = sizeof record_a;
-    } else if (type_and_class == (TYPE_AAAA << 16 | CLASS_IN)) {
+    } else if (type_and_class == (DNS_TYPE_AAAA << 16 | DNS_CLASS_IN)) {
         answer->record = record_aaaa;
         answer->record_size = sizeof record_aaaa;
     }
@@ -158,7 +134,7 @@ static void fill_to(answer_t *answer, size_t wanted)
 bool answer_plan(const uint8_t *query, size_t size, const server_faults_t *faults, size_t max_size,
                  answer_t *answer)
 {
-    if (size < DNS_HEADER_BYTES || wire_load_u16(query + 2) & FLAG_QR) {
+    if (size < DNS_HEADER_BYTES || wire_load_u16(query + DNS_AT_FLAGS) & DNS_FLAG_QR) {
         return false;
     }
     *answer = (answer_t){.query = query, .truncated = faults->answer_size > max_size};
@@ -191,10 +167,10 @@ static uint8_t *write_root_record(uint8_t *out, uint16_t type, uint16_t class, u
 static void write_edns(const answer_t *answer, uint8_t *out)
 {
     uint32_t ttl = (uint32_t)(answer->rcode >> 4) << 24 | (answer->dnssec_ok ? EDNS_FLAG_DO : 0);
-    out = write_root_record(out, TYPE_OPT, EDNS_PAYLOAD_BYTES, ttl,
+    out = write_root_record(out, DNS_TYPE_OPT, EDNS_PAYLOAD_BYTES, ttl,
                             answer->client_cookie ? COOKIE_OPTION_BYTES : 0);
     if (answer->client_cookie) {
-        wire_store_u16(out, OPTION_COOKIE);
+        wire_store_u16(out, DNS_OPTION_COOKIE);
         wire_store_u16(out + 2, 2 * COOKIE_BYTES);
         memcpy(out + 4, answer->client_cookie, COOKIE_BYTES);
         memcpy(out + 4 + COOKIE_BYTES, server_cookie, COOKIE_BYTES);
@@ -204,14 +180,15 @@ static void write_edns(const answer_t *answer, uint8_t *out)
 void answer_write(const answer_t *answer, uint8_t *out)
 {
     memcpy(out, answer->query, DNS_HEADER_BYTES + (size_t)answer->question_size);
-    int flags = (wire_load_u16(answer->query + 2) & FLAGS_COPIED) | FLAG_QR | (answer->rcode & 0xf);
+    int flags = (wire_load_u16(answer->query + DNS_AT_FLAGS) & FLAGS_COPIED) | DNS_FLAG_QR |
+                (answer->rcode & 0xf);
     flags |= opcode_of(answer->query) == OPCODE_QUERY ? FLAG_AA | FLAG_RA : 0;
-    flags |= answer->truncated ? FLAG_TC : 0;
-    wire_store_u16(out + 2, (uint16_t)flags);
-    wire_store_u16(out + 4, answer->question_size > 0);
-    wire_store_u16(out + 6, answer->record != NULL);
-    wire_store_u16(out + 8, 0);
-    wire_store_u16(out + 10, (uint16_t)(answer->edns + (answer->filler_size > 0)));
+    flags |= answer->truncated ? DNS_FLAG_TC : 0;
+    wire_store_u16(out + DNS_AT_FLAGS, (uint16_t)flags);
+    wire_store_u16(out + DNS_AT_QDCOUNT, answer->question_size > 0);
+    wire_store_u16(out + DNS_AT_ANCOUNT, answer->record != NULL);
+    wire_store_u16(out + DNS_AT_NSCOUNT, 0);
+    wire_store_u16(out + DNS_AT_ARCOUNT, (uint16_t)(answer->edns + (answer->filler_size > 0)));
     out += DNS_HEADER_BYTES + answer->question_size;
 
     if (answer->record) {
@@ -220,7 +197,7 @@ void answer_write(const answer_t *answer, uint8_t *out)
     }
     if (answer->filler_size > 0) {
         uint16_t zeros = answer->filler_size - ROOT_RECORD_BYTES;
-        memset(write_root_record(out, TYPE_NULL, CLASS_IN, 0, zeros), 0, zeros);
+        memset(write_root_record(out, TYPE_NULL, DNS_CLASS_IN, 0, zeros), 0, zeros);
         out += answer->filler_size;
     }
     if (answer->edns) {

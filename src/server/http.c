@@ -183,7 +183,7 @@ static int on_field(nghttp2_session *session, const nghttp2_frame *frame, const 
     if (equals(name, name_size, ":method")) {
         request->post = equals(value, size, "POST");
         request->refusal = request->post || equals(value, size, "GET") ? NULL : "405";
-    } else if (equals(name, name_size, ":path") && frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
+    } else if (equals(name, name_size, ":path")) {
         read_path(http, request, value, size);
     } else if (equals(name, name_size, "content-type") && request->post &&
                !equals(value, size, MEDIA_TYPE)) {
@@ -198,7 +198,7 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
     (void)flags;
     server_http_t *http = context;
     request_t *request = nghttp2_session_get_stream_user_data(session, stream);
-    if (!request || request->refusal) {
+    if (!request || !request->post || request->refusal) {
         return 0;
     }
     size_t before = request->body.size;
@@ -215,12 +215,18 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
-    if ((frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
-        frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
-        request_t *request = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-        if (request) {
-            take_request(context, frame->hd.stream_id, request);
-        }
+    server_http_t *http = context;
+    request_t *request = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    bool headers = frame->hd.type == NGHTTP2_HEADERS;
+    if (!request || (!headers && frame->hd.type != NGHTTP2_DATA)) {
+        return 0;
+    }
+    if (headers && frame->headers.cat == NGHTTP2_HCAT_REQUEST && request->post) {
+        http->query_bytes -= request->body.size; /* the path may have come before the method */
+        request->body.size = 0;
+    }
+    if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
+        take_request(http, frame->hd.stream_id, request);
     }
     return 0;
 }
