@@ -1,0 +1,129 @@
+"""The benchmark: `make bench` and `make bench-more`, with options in BENCH_FLAGS.
+
+Prints a Markdown table. Exits with 1 if something could not be measured; a missed target only shows
+in the table.
+"""
+
+import argparse
+import os
+import platform
+import re
+import shlex
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import accuracy
+import endurance
+import scaling
+from rig import BenchError, Rig
+from rounds import HEADINGS, progress, row_lines, run_rounds
+from rows import ROWS
+from study import Plan
+from table import MEASURE_HEADINGS, markdown
+
+STUDIES = {
+    "main-job": endurance.main_job,
+    "unpaced": endurance.unpaced,
+    "capture": accuracy.against_capture,
+    "watch": accuracy.watched_cpu,
+    "loading": scaling.loading,
+    "report": scaling.reporting,
+    "replay": scaling.replaying,
+    "soak": endurance.soak,
+}
+ONLY_WHEN_NAMED = {"soak"}
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < 1e6:
+        raise ValueError(text)
+    return float(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = f"default: all but soak. Of {', '.join(ROWS)}; with --more, of {', '.join(STUDIES)}"
+    parser.add_argument("names", nargs="*", metavar="ROW", help=names)
+    parser.add_argument("--build", type=Path, default=Path(), help="the build folder (default: .)")
+    parser.add_argument("--more", action="store_true", help="accuracy, scaling and endurance")
+    parser.add_argument("--rounds", type=int, help="default: 5, or 3 with --more")
+    parser.add_argument("--seconds", type=positive, help="of each run (default: 2)")
+    parser.add_argument(
+        "--scale", type=positive, help="of times and sizes with --more (default: 1)"
+    )
+    parser.add_argument("--cores", type=int, nargs=2, metavar=("GENERATOR", "SERVER"))
+    parser.add_argument("--extra", default="", help="options for dnstide, as in --extra='-q 512'")
+    args = parser.parse_args()
+
+    known = list(STUDIES) if args.more else list(ROWS)
+    for name in set(args.names) - set(known):
+        parser.error(f"no row {name!r}; there are {', '.join(known)}")
+    args.names = args.names or [name for name in known if name not in ONLY_WHEN_NAMED]
+    if args.seconds if args.more else args.scale:
+        parser.error("--more takes --scale, and the main table takes --seconds")
+    if args.rounds is not None and args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    allowed = sorted(os.sched_getaffinity(0))
+    args.cores = args.cores or [allowed[-1], allowed[0]]
+    if args.cores[0] == args.cores[1] or not set(args.cores) <= set(allowed):
+        parser.error(f"the benchmark needs two different cores, and may use {allowed}")
+    return args
+
+
+def compare(rig: Rig, names: list[str], rounds: int, seconds: float) -> bool:
+    rows = [ROWS[name] for name in names]
+    results = run_rounds(rig, rows, rounds, seconds)
+    print(markdown(HEADINGS, [line for row in rows for line in row_lines(row, results)]))
+    print(f"\nRounds: {rounds}, of {seconds:g} s for each run.")
+    return not any(series.failed for series in results.values())
+
+
+def study(rig: Rig, names: list[str], plan: Plan) -> bool:
+    lines = []
+    complete = True
+    for name in names:
+        progress(f"Measuring {name}")
+        try:
+            for finding in STUDIES[name](rig, plan):
+                if not finding.values:
+                    raise BenchError(f"no figure for {finding.work}")
+                lines.append([finding.work, *finding.measure.cells(finding.values)])
+        except BenchError as error:
+            progress(f"Error: {error}")
+            lines.append([name, "", "not measured", "", "**no**"])
+            complete = False
+    print(markdown(["Work", *MEASURE_HEADINGS], lines))
+    print(f"\nRounds: {plan.rounds}, at scale {plan.scale:g}.")
+    return complete
+
+
+def machine(rig: Rig) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    hardware = f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores"
+    cores = f"generator on core {rig.generator_core}, server on core {rig.server_core}"
+    return f"Machine: {hardware}, Linux {platform.release()}; {cores}, over loopback."
+
+
+def main() -> int:
+    args = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no job is left running
+    build = args.build.resolve()
+    with tempfile.TemporaryDirectory(prefix="dnstide-bench-") as folder:
+        generator, server = args.cores
+        programs = build / "dnstide", build / "bench" / "ceiling"
+        rig = Rig(*programs, Path(folder), generator, server, shlex.split(args.extra))
+        if args.more:
+            complete = study(rig, args.names, Plan(args.rounds or 3, args.scale or 1))
+        else:
+            complete = compare(rig, args.names, args.rounds or 5, args.seconds or 2)
+        print(machine(rig))
+    return 0 if complete else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit("Interrupted")

@@ -1,0 +1,77 @@
+"""Runs the trials of several rows in interleaved rounds, so that drift falls on all alike."""
+
+import statistics
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rig import MIB, BenchError, Rig
+from rows import Row
+from table import MEASURE_HEADINGS, digits
+from trials import Sample, Trial, best_setting, run_trial
+
+COSTS = "Answers/s, CPU per answer, peak memory, server's CPU"
+HEADINGS = ["Work", *MEASURE_HEADINGS, "Run", COSTS, "Against", "Its figures"]
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@dataclass
+class Series:
+    """The samples of one trial, one for each round, unless it failed."""
+
+    setting: str
+    samples: list[Sample] = field(default_factory=list)
+    failed: bool = False
+
+
+def run_rounds(rig: Rig, rows: Sequence[Row], rounds: int, seconds: float) -> dict[Trial, Series]:
+    wanted = [trial for row in rows for trial in (row.subject, row.reference) if trial]
+    progress("Finding the best settings of the other programs")
+    results = {t: Series(best_setting(rig, t, seconds / 4)) for t in dict.fromkeys(wanted)}
+    for number in range(rounds):
+        progress(f"Round {number + 1} of {rounds}")
+        for trial in reversed(results) if number % 2 else results:
+            series = results[trial]
+            try:
+                if not series.failed:
+                    series.samples.append(run_trial(rig, trial, series.setting, seconds))
+            except BenchError as error:
+                progress(f"Error: {error}")
+                series.failed = True
+    return results
+
+
+def _describe(trial: Trial | None, results: dict[Trial, Series]) -> list[str]:
+    if not trial:
+        return ["", ""]
+    series = results[trial]
+    command = f"`{trial.program} {series.setting}`"
+    if series.failed:
+        return [command, "failed"]
+
+    def median(name: str, unit: float) -> str:
+        return digits(statistics.median(getattr(s, name) for s in series.samples) / unit)
+
+    costs = f"{median('rate', 1000)}k, {median('cpu_per_answer', 1e-6)} us"
+    return [
+        command,
+        f"{costs}, {median('peak_bytes', MIB)} MiB, {median('server_cpu_share', 0.01)}%",
+    ]
+
+
+def row_lines(row: Row, results: dict[Trial, Series]) -> list[list[str]]:
+    """A line under HEADINGS for each check. Ratios are taken within a round."""
+    subject, reference = results[row.subject], results[row.reference or row.subject]
+    runs = _describe(row.subject, results) + _describe(row.reference, results)
+    lines = []
+    for check in row.checks:
+        if subject.failed or reference.failed:
+            cells = [check.measure.name, "not measured", "", "**no**"]
+        else:
+            cells = check.measure.cells(list(map(check.value, subject.samples, reference.samples)))
+        lines.append([row.work, *cells, *runs])
+        runs = [""] * len(runs)
+    return lines

@@ -1,0 +1,125 @@
+"""What `make bench` compares, and the targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import records
+from rig import MIB
+from table import Measure
+from trials import Sample, Trial
+
+
+@dataclass(frozen=True)
+class Check:
+    measure: Measure
+    value: Callable[[Sample, Sample], float]  # from the subject and the reference of one round
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    subject: Trial
+    reference: Trial | None
+    checks: tuple[Check, ...]
+
+
+def faster(at_least: float | None) -> tuple[Check]:
+    return (Check(Measure("rate", "x", at_least), lambda a, b: a.rate / b.rate),)
+
+
+def keeps(percent: float | None) -> tuple[Check]:
+    return (Check(Measure("rate", "%", percent), lambda a, b: 100 * a.rate / b.rate),)
+
+
+def holds(rate: float, percent: float) -> Check:
+    return Check(Measure("rate held", "%", percent), lambda a, _: 100 * a.rate / rate)
+
+
+def median_send_lag_us(sample: Sample, _: Sample) -> float:
+    assert sample.total
+    return records.bucket_median(sample.total["send_lag"]) / 1000
+
+
+def dnstide(setting: str, transport: str = "udp", server_offload: str = "off") -> Trial:
+    return Trial("dnstide", (setting,), transport, server_offload)
+
+
+def dnsperf(transport: str) -> Trial:
+    settings = tuple(f"-t 1 -c {c} -q {q}" for c in (1, 8) for q in (100, 1000, 10000))
+    return Trial("dnsperf", settings, transport)
+
+
+def pipelined(name: str, transport: str, times: float) -> Row:
+    return Row(name, dnstide("-q 4096", transport), dnsperf(transport), faster(times))
+
+
+def ceiling(switches: str = "") -> Trial:
+    return Trial("ceiling", tuple(f"-q {q} {switches}".strip() for q in (256, 1024, 4096)))
+
+
+PLAIN = "-q 1024 --offload off"
+UDP = dnstide(PLAIN)
+OFFLOADED = dnstide("-q 4096", server_offload="on")
+PACED = dnstide("--rate 100k -c 256 --json")
+SMALL = Check(Measure("peak memory", " MiB", at_most=32), lambda a, _: a.peak_bytes / MIB)
+
+ROWS = {
+    "udp": Row("UDP, ordinary server", UDP, ceiling(), keeps(90)),
+    "udp-dnsperf": Row("UDP, ordinary server", UDP, dnsperf("udp"), faster(1.5)),
+    "offload": Row("UDP, offload at both ends", OFFLOADED, dnsperf("udp"), faster(10)),
+    "offload-ceiling": Row(
+        "UDP, offload at both ends",
+        OFFLOADED,
+        replace(ceiling("-g"), server_offload="on"),
+        keeps(None),
+    ),
+    "tcp": pipelined("TCP, pipelined", "tcp", 10),
+    "dot": pipelined("DoT, pipelined", "dot", 8),
+    "doh": pipelined("DoH", "doh", 2),
+    "connections": Row(
+        "One query per TCP connection",
+        dnstide("-c 64 -q 64 -O num-queries-per-conn=1", "tcp"),
+        Trial("dnstcpbench", tuple(f"--workers {n}" for n in (1, 4, 16, 100)), "tcp"),
+        (
+            Check(
+                Measure("answers per CPU second", "x", at_least=1.2),
+                lambda a, b: b.cpu_per_answer / a.cpu_per_answer,
+            ),
+        ),
+    ),
+    "rate-100k": Row(
+        "100,000 a second",
+        PACED,
+        None,
+        (
+            holds(100_000, 99.9),
+            Check(Measure("CPU, of a core", "%", at_most=75), lambda a, _: 100 * a.cpu_share),
+            Check(Measure("median send_lag", " us", at_most=150), median_send_lag_us),
+            SMALL,
+        ),
+    ),
+    "rate-10k": Row(
+        "10,000 a second",
+        dnstide("--rate 10k"),
+        Trial("dnsperf", ("-Q 10000",)),
+        (
+            Check(
+                Measure("CPU per answer", "x", at_most=1),
+                lambda a, b: a.cpu_per_answer / b.cpu_per_answer,
+            ),
+        ),
+    ),
+    "clients": Row("10,000 clients", dnstide(f"{PLAIN} -c 10000"), UDP, keeps(70)),
+    "intervals": Row("100 intervals a second", dnstide(f"{PLAIN} -S 0.01 --json"), UDP, keeps(95)),
+    "memory": Row(
+        "Ten times as long",
+        replace(PACED, length=10),
+        PACED,
+        (
+            Check(
+                Measure("peak memory", "x", at_most=1.05), lambda a, b: a.peak_bytes / b.peak_bytes
+            ),
+        ),
+    ),
+    "threads": Row("Two threads on one core", ceiling("-2"), ceiling(), keeps(None)),
+}
