@@ -29,8 +29,10 @@ static bool client_is_stalled(stall_state_t *state, double share, const address_
 {
     atomic_uchar *verdict = &state->clients[client_slot(peer)];
     if (*verdict == CLIENT_UNSEEN) {
-        uint64_t parts = (uint64_t)llround(share * MILLION);
-        *verdict = state->client_count++ * parts % MILLION < parts ? CLIENT_STALLED : CLIENT_SPARED;
+        uint64_t parts = MAX((uint64_t)llround(share * MILLION), 1);
+        uint64_t before = state->client_count++ * parts;
+        bool one_more = howmany(before + parts, MILLION) > howmany(before, MILLION);
+        *verdict = one_more ? CLIENT_STALLED : CLIENT_SPARED;
     }
     return *verdict == CLIENT_STALLED;
 }
