@@ -1,0 +1,54 @@
+/* What is kept of a whole run, or of one window of it: key figures and the percentile curve. */
+#pragma once
+
+#include "dnstide/results/record.h"
+
+/* The curve runs from the slowest 100% down to the slowest 0.001%. */
+#define CURVE_DECADES 5
+#define CURVE_POINTS_PER_DECADE 40
+#define CURVE_POINTS (CURVE_DECADES * CURVE_POINTS_PER_DECADE + 1)
+
+/* Times are in seconds. NAN stands for "not measured", and an infinite latency for "lost". */
+typedef enum {
+    FIGURE_QUERIES,
+    FIGURE_OFFERED,
+    FIGURE_ANSWERED,
+    FIGURE_LOSS,
+    FIGURE_MISSED,
+    FIGURE_ERRORS, /* the share of answers that are neither NOERROR nor NXDOMAIN */
+    FIGURE_P50,
+    FIGURE_P99,
+    FIGURE_P99_9,
+    FIGURE_SLOWEST,
+    FIGURE_HANDSHAKES,
+    FIGURE_CPU_PER_QUERY,
+    FIGURE_CPU_CORES,
+    FIGURE_MEMORY_BYTES,
+    FIGURE_CURVE, /* the first of CURVE_POINTS */
+    FIGURE_COUNT = FIGURE_CURVE + CURVE_POINTS
+} figure_t;
+
+typedef struct {
+    double values[FIGURE_COUNT];
+    size_t curve_points; /* beyond these, too few queries were sent to tell points apart */
+} figures_t;
+
+/* Intervals, added up. It is as large as an interval_t; all zeros is empty. */
+typedef struct {
+    interval_t stats;
+    uint64_t intervals;
+    /* The server's, over the intervals in which they could be read: */
+    double cpu_time_s, cpu_watched_s, cpu_queries;
+    uint64_t memory_bytes;
+    bool has_memory;
+} totals_t;
+
+void totals_add(totals_t *totals, const interval_t *interval, const resources_t *resources);
+void totals_clear(totals_t *totals);
+
+/* `run_time` is what answers per second are counted over, or 0 for the span of the intervals. */
+void figures_compute(figures_t *figures, const totals_t *totals, const run_header_t *header,
+                     duration_ns_t run_time);
+
+/* The share of the queries that are slower than a point of the curve. */
+double curve_share(size_t point);

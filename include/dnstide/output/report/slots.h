@@ -1,0 +1,85 @@
+/* A run over time in bounded memory. A slot holds what the charts draw of one interval, or of
+ * several in a row once the run is long; merging keeps the extremes. */
+#pragma once
+
+#include "dnstide/base/buffer.h"
+#include "dnstide/results/record.h"
+
+/* Later response codes and interfaces share the last column. */
+#define SLOT_RCODES 8
+#define SLOT_INTERFACES 4
+
+/* Latency rows for the heatmap, from 1 us; the first and last take all beyond them. */
+#define HEAT_ROWS_PER_DECADE 16
+#define HEAT_ROWS (10 * HEAT_ROWS_PER_DECADE)
+
+/* Latencies are in seconds, and counts per second. NAN stands for "not measured". */
+typedef enum {
+    /* Merging keeps the lowest: */
+    GAUGE_MIN,
+    GAUGE_P25,
+    /* The mean over time: */
+    GAUGE_OFFERED,
+    GAUGE_ANSWERED,
+    GAUGE_NOERROR,
+    /* The highest: */
+    GAUGE_P50,
+    GAUGE_P75,
+    GAUGE_P99,
+    GAUGE_P99_9,
+    GAUGE_MAX,
+    GAUGE_LOST,
+    GAUGE_MISSED,
+    GAUGE_CONNECTIONS,
+    GAUGE_HANDSHAKES,
+    GAUGE_HANDSHAKES_FAILED,
+    GAUGE_HANDSHAKES_RESUMED,
+    GAUGE_HANDSHAKE_P50,
+    GAUGE_HANDSHAKE_MAX,
+    GAUGE_CPU_CORES,
+    GAUGE_MEMORY_BYTES,
+    GAUGE_TCP_INUSE,
+    GAUGE_TCP_TIME_WAIT,
+    GAUGE_UDP_INUSE,
+    GAUGE_UDP_ERRORS,
+    GAUGE_RCODE,
+    GAUGE_RECEIVED = GAUGE_RCODE + SLOT_RCODES,
+    GAUGE_SENT = GAUGE_RECEIVED + SLOT_INTERFACES,
+    GAUGE_COUNT = GAUGE_SENT + SLOT_INTERFACES
+} gauge_t;
+
+typedef struct {
+    time_ns_t since_ns, until_ns;
+    uint64_t intervals;
+    double measured_s;
+    double gauges[GAUGE_COUNT];
+    double heat[HEAT_ROWS], heat_lost; /* queries */
+} slot_t;
+
+/* What the columns from GAUGE_RCODE, GAUGE_RECEIVED and GAUGE_SENT on stand for, in all runs alike.
+ * All zeros is none yet. */
+typedef struct {
+    char rcodes[SLOT_RCODES][16];
+    char interfaces[SLOT_INTERFACES][16];
+} slot_columns_t;
+
+void slot_fill(slot_t *slot, const interval_t *interval, const resources_t *resources,
+               const run_header_t *header, slot_columns_t *columns);
+
+/* The lower edge of a heat row. */
+double slot_heat_edge_s(size_t row);
+
+/* All zeros is empty. Release `bytes` with buffer_free. */
+typedef struct {
+    buffer_t bytes;
+    uint64_t intervals_each; /* 0 until slots had to be merged */
+} slots_t;
+
+size_t slots_count(const slots_t *slots);
+slot_t *slots_at(const slots_t *slots, size_t index);
+
+/* Appends, merging as needed to stay within one slot of `limit`. */
+void slots_add(slots_t *slots, const slot_t *slot, size_t limit);
+
+/* Merges neighbours until at most `limit` are left, and returns the spare memory. */
+void slots_reduce(slots_t *slots, size_t limit);
