@@ -260,10 +260,11 @@ def test_image_formats(tmp_path, suffix, magic):
     ],
 )
 def test_users_text_stays_text_in_an_image(tmp_path, text):
-    result = run_text([QUIET], [command(0, text)], label=text)
+    result = run_text([QUIET], [command(0, text)], label=text) + run_text([QUIET], label="other")
     flags = ("report", "-", "--title", text, "--chart")
     shown = " ".join(text.split())
-    for chart, expected in ("percentiles", [shown] * 2), ("timeline", [shown, f"[1] {shown}"]):
+    for chart, events in ("percentiles", []), ("timeline", [f"[1] {shown}"]):
+        expected = [shown, shown, *events]  # the title, and the legend or the panel's heading
         svg = ElementTree.fromstring(run(*flags, chart, input=result, cwd=tmp_path).stdout)
         texts = [" ".join("".join(label.itertext()).split()) for label in svg.iter(f"{SVG}text")]
         assert sorted(label for label in texts if shown in label) == sorted(expected)

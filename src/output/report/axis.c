@@ -121,12 +121,12 @@ static void fit_time(axis_t *axis, double end, size_t room)
 
 static void fit_linear(axis_t *axis, unit_t unit, double high, size_t room)
 {
-    high = high > 0 ? high * 1.04 : unit == UNIT_SHARE ? 0.01 : 1;
-    double step = high / (double)room;
+    high = high > 0 ? high : unit == UNIT_SHARE ? 0.01 : 1;
+    double step = high / ((double)room + 0.3);
     step = unit == UNIT_BYTES ? exp2(ceil(log2(step))) : round_up(step);
     step = unit == UNIT_SHARE ? step : fmax(step, 1);
-    axis->to = high;
-    for (int i = 0; (i - 0.5) * step < high; i++) {
+    axis->to = high * 1.04;
+    for (int i = 0; (i - 0.6) * step < high; i++) {
         axis->to = fmax(axis->to, i * step);
         axis_add_tick(axis, i * step, unit_text(unit, i * step));
     }

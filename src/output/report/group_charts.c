@@ -89,7 +89,7 @@ static void build_percentiles(chart_t *chart)
     bool by_family = dataset->group_count > dataset->family_count &&
                      dataset->group_count > CHART_COLOURS && !chart->options.everything;
     panel_t *panel = NULL;
-    size_t curves = 0;
+    size_t panel_end = 0;
     for (size_t i = 0, step = 1; i < dataset->group_count; i += step) {
         const group_t *group = &dataset->groups[i];
         step = by_family ? grouping_family_size(dataset, group) : 1;
@@ -100,19 +100,21 @@ static void build_percentiles(chart_t *chart)
             add_family_panel(chart, group, step);
             continue;
         }
-        panel = curves % CHART_COLOURS == 0 ? add_percentile_panel(chart, "") : panel;
-        if (panel) {
-            add_curves(chart, panel, group, group->title, curves);
+        if (i >= panel_end) {
+            panel = add_percentile_panel(chart, "");
+            panel_end = i + CHART_COLOURS;
         }
-        curves++;
+        if (panel) {
+            add_curves(chart, panel, group, group->title, i);
+        }
     }
 }
 
 const chart_kind_t chart_percentiles = {
     "Latency percentiles",
     "The slowest share of queries took at least this long: read p99 above 1%, and p99.9 above "
-    "0.1%. Lower is better. Lost queries form a plateau at the timeout, and a band spans the "
-    "repeats of a run.",
+    "0.1%. Lower is better. Lost queries form a plateau at the timeout, a band spans the "
+    "repeats of a run, and a curve ends where the queries run out.",
     "a load test", build_percentiles, NULL};
 
 static bool is_ramp(const dataset_t *dataset, const group_t *first)

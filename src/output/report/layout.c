@@ -198,7 +198,7 @@ void layout_panel(layout_t *layout, chart_t *chart, const panel_t *panel, panel_
         y += LAYOUT_LINE_PX * 1.7;
     }
     bool numbered = panel->mark_count > 0 && panel->marks[0].number > 0;
-    layout->top = round(y + LAYOUT_LINE_PX * (numbered ? 1.5 : 1.1));
+    layout->top = round(y + LAYOUT_LINE_PX * (numbered ? 1.6 : 1.25));
     layout->bottom = layout->top + size.plot_height;
     layout->height = layout->bottom + LAYOUT_LINE_PX * (panel->x_unit == UNIT_TIME ? 1.5 : 2.5);
 

@@ -39,7 +39,8 @@ static void build_timeline(chart_t *chart)
 const chart_kind_t chart_timeline = {
     "Latency over time",
     "Percentiles of the queries that were due in each interval. A spike in the upper lines alone "
-    "touched few queries; one that lifts p50 touched most of them.",
+    "touched few queries; one that lifts p50 touched most of them. Where lines coincide, the lower "
+    "percentile is drawn on top.",
     NEEDS_QUERIES, build_timeline, MERGING_KEEPS_HIGHEST};
 
 static void fill_boxplot(time_view_t *view)

@@ -13,7 +13,7 @@ typedef struct {
 } page_t;
 
 /* Text in a picture shrinks with it, so a wide panel is drawn again for narrow screens. */
-static const panel_size_t size_whole = {1000, 270, true};
+static const panel_size_t size_whole = {1000, 260, true};
 static const panel_size_t size_half = {490, 210, false};
 static const panel_size_t size_narrow = {340, 180, false};
 

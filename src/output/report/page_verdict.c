@@ -43,7 +43,7 @@ static void list_add(list_t *list, const char *class, const char *badge, const r
     if (run && list->dataset->run_count > 1) {
         buffer_printf(out, "<b>");
         page_run_name(out, run);
-        buffer_printf(out, "</b> ");
+        buffer_printf(out, ":</b> ");
     }
     /* Sentences that belong to no run start with the name of a file or variant. */
     (run ? write_sentence : markup_html)(out, text);
