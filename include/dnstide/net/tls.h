@@ -1,0 +1,42 @@
+/* The client's side of TLS, as a filter on bytes. It never touches the socket, so that reads keep
+ * their arrival stamps and writes stay batched. */
+#pragma once
+
+#include "dnstide/base/buffer.h"
+#include "dnstide/net/config.h"
+
+/* Shared by all pairs, and read-only. */
+typedef struct tls_context tls_context_t;
+
+tls_context_t *tls_context_new(const net_config_t *net, uint32_t clients, err_t *err);
+void tls_context_free(tls_context_t *context);
+
+/* One client. All zeros at first; it keeps a session from one connection to the next. */
+typedef struct {
+    struct ssl_st *ssl;
+    struct ssl_session_st *session;
+    const uint8_t *input; /* received, and not decrypted yet */
+    size_t input_size;
+    buffer_t *output; /* where records to send are appended */
+    bool offered_session;
+} tls_t;
+
+typedef enum {
+    TLS_DONE,
+    TLS_NEEDS_INPUT,
+    TLS_CLOSED,
+    TLS_FAILED /* with the cause in `err` */
+} tls_status_t;
+
+MUST_CHECK bool tls_open(tls_t *tls, const tls_context_t *context, const address_t *server,
+                         buffer_t *output, err_t *err);
+tls_status_t tls_handshake(tls_t *tls, const tls_context_t *context, err_t *err);
+bool tls_resumed(const tls_t *tls);
+
+/* TLS_DONE comes with `*size` bytes in `plain`. */
+tls_status_t tls_decrypt(tls_t *tls, uint8_t *plain, size_t capacity, size_t *size, err_t *err);
+MUST_CHECK bool tls_encrypt(tls_t *tls, const uint8_t *plain, size_t size, err_t *err);
+
+/* With `farewell`, appends a close_notify to the output. */
+void tls_close(tls_t *tls, bool farewell);
+void tls_forget_session(tls_t *tls);

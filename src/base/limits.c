@@ -1,0 +1,69 @@
+#include "dnstide/base/limits.h"
+
+#include "dnstide/base/macros.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define RESERVED_DESCRIPTORS 16
+
+static uint64_t open_descriptors(void)
+{
+    uint64_t count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    while (folder && readdir(folder)) {
+        count++;
+    }
+    if (folder) {
+        closedir(folder);
+    }
+    return count;
+}
+
+static uint64_t raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+uint64_t limits_spare_descriptors(void)
+{
+    uint64_t limit = raise_descriptor_limit();
+    return limit - MIN(limit, open_descriptors() + RESERVED_DESCRIPTORS);
+}
+
+bool limits_raise_descriptors(uint64_t needed, err_t *err)
+{
+    uint64_t limit = raise_descriptor_limit();
+    uint64_t total = needed + open_descriptors() + RESERVED_DESCRIPTORS;
+    /* Root may lift the hard limit too. */
+    if (total <= limit || setrlimit(RLIMIT_NOFILE, &(struct rlimit){total, total}) == 0) {
+        return true;
+    }
+    return err_set(err,
+                   "this needs %ju file descriptors, but the hard limit is %ju; raise it with "
+                   "'ulimit -n %ju' (nofile in limits.conf, LimitNOFILE under systemd)",
+                   (uintmax_t)total, (uintmax_t)limit, (uintmax_t)total);
+}
+
+uint64_t limits_memory_bytes(void)
+{
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0) {
+        bytes = MIN(bytes, limit.rlim_cur);
+    }
+    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
+    if (file) {
+        char line[32];
+        uint64_t container = fgets(line, sizeof line, file) ? strtoull(line, NULL, 10) : 0;
+        bytes = container > 0 ? MIN(bytes, container) : bytes;
+        fclose(file);
+    }
+    return bytes;
+}

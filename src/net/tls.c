@@ -1,0 +1,252 @@
+#include "dnstide/net/tls.h"
+
+#include "dnstide/base/macros.h"
+#include "dnstide/net/tls_error.h"
+
+#include <arpa/inet.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+#include <string.h>
+
+/* With more clients than this, an idle connection gives its 34 KiB of buffers back. */
+#define FEW_CLIENTS 64
+
+struct tls_context {
+    SSL_CTX *ssl;
+    BIO_METHOD *filter;
+    const char *sni;      /* or NULL */
+    const char *hostname; /* to verify; NULL for the server's address */
+    bool verify, needs_h2;
+};
+
+static int filter_read(BIO *bio, char *to, size_t capacity, size_t *size)
+{
+    tls_t *tls = BIO_get_data(bio);
+    BIO_clear_retry_flags(bio);
+    *size = MIN(capacity, tls->input_size);
+    if (*size == 0) {
+        BIO_set_retry_read(bio);
+        return 0;
+    }
+    memcpy(to, tls->input, *size);
+    tls->input += *size;
+    tls->input_size -= *size;
+    return 1;
+}
+
+static int filter_write(BIO *bio, const char *bytes, size_t size, size_t *written)
+{
+    tls_t *tls = BIO_get_data(bio);
+    buffer_append(tls->output, bytes, size);
+    *written = size;
+    return !tls->output->failed;
+}
+
+static long filter_control(BIO *bio, int command, long number, void *pointer)
+{
+    (void)bio, (void)number, (void)pointer;
+    return command == BIO_CTRL_FLUSH;
+}
+
+static int keep_session(SSL *ssl, SSL_SESSION *session)
+{
+    tls_t *tls = SSL_get_app_data(ssl);
+    tls_forget_session(tls);
+    tls->session = session;
+    return 1;
+}
+
+static bool is_address(const char *name)
+{
+    struct in6_addr ignored;
+    return inet_pton(AF_INET, name, &ignored) == 1 || inet_pton(AF_INET6, name, &ignored) == 1;
+}
+
+static bool load_files(SSL_CTX *ssl, const tls_config_t *config, err_t *err)
+{
+    if (config->ca_path && SSL_CTX_load_verify_file(ssl, config->ca_path) != 1) {
+        return err_set(err, "--tls-ca %s: %s", config->ca_path, tls_error_text());
+    }
+    if (!config->ca_path && config->hostname && SSL_CTX_set_default_verify_paths(ssl) != 1) {
+        return err_set(err, "cannot load the system's certificates: %s", tls_error_text());
+    }
+    if (!config->certificate_path) {
+        return true;
+    }
+    if (SSL_CTX_use_certificate_chain_file(ssl, config->certificate_path) != 1) {
+        return err_set(err, "--tls-cert %s: %s", config->certificate_path, tls_error_text());
+    }
+    const char *key = config->key_path ? config->key_path : config->certificate_path;
+    if (SSL_CTX_use_PrivateKey_file(ssl, key, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(ssl) != 1) {
+        return err_set(err, "--tls-key: no key for the certificate in %s: %s", key,
+                       tls_error_text());
+    }
+    return true;
+}
+
+static bool configure(tls_context_t *context, const net_config_t *net, uint32_t clients, err_t *err)
+{
+    SSL_CTX *ssl = context->ssl = SSL_CTX_new(TLS_client_method());
+    BIO_METHOD *filter = context->filter = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "dnstide");
+    if (!ssl || !filter) {
+        return err_set(err, "cannot set up TLS: %s", tls_error_text());
+    }
+    BIO_meth_set_read_ex(filter, filter_read);
+    BIO_meth_set_write_ex(filter, filter_write);
+    BIO_meth_set_ctrl(filter, filter_control);
+
+    const tls_config_t *config = &net->tls;
+    context->needs_h2 = net->kind == TRANSPORT_DOH;
+    context->verify = config->ca_path || config->hostname;
+    const char *name = config->sni ? config->sni : config->hostname;
+    name = name || !context->needs_h2 ? name : net->doh.host;
+    context->hostname = config->hostname ? config->hostname : name;
+    context->sni = name && *name && !is_address(name) ? name : NULL;
+
+    SSL_CTX_set_min_proto_version(ssl, TLS1_2_VERSION);
+    SSL_CTX_set_options(ssl, SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_set_verify(ssl, context->verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
+    const char *protocol = context->needs_h2 ? "\2h2" : "\3dot";
+    SSL_CTX_set_alpn_protos(ssl, (const unsigned char *)protocol, (unsigned)strlen(protocol));
+    if (clients > FEW_CLIENTS) {
+        SSL_CTX_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
+    }
+    if (config->resume) {
+        SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+        SSL_CTX_sess_set_new_cb(ssl, keep_session);
+    }
+    return load_files(ssl, config, err);
+}
+
+tls_context_t *tls_context_new(const net_config_t *net, uint32_t clients, err_t *err)
+{
+    tls_context_t *context = calloc(1, sizeof *context);
+    if (context ? configure(context, net, clients, err) : err_memory(err)) {
+        return context;
+    }
+    tls_context_free(context);
+    return NULL;
+}
+
+void tls_context_free(tls_context_t *context)
+{
+    if (context) {
+        SSL_CTX_free(context->ssl);
+        BIO_meth_free(context->filter);
+        free(context);
+    }
+}
+
+static bool expect_identity(SSL *ssl, const tls_context_t *context, const address_t *server)
+{
+    X509_VERIFY_PARAM *expected = SSL_get0_param(ssl);
+    if (context->hostname) {
+        return is_address(context->hostname)
+                   ? X509_VERIFY_PARAM_set1_ip_asc(expected, context->hostname)
+                   : X509_VERIFY_PARAM_set1_host(expected, context->hostname, 0);
+    }
+    return server->any.sa_family == AF_INET6
+               ? X509_VERIFY_PARAM_set1_ip(expected, server->v6.sin6_addr.s6_addr, 16)
+               : X509_VERIFY_PARAM_set1_ip(expected, (const uint8_t *)&server->v4.sin_addr, 4);
+}
+
+bool tls_open(tls_t *tls, const tls_context_t *context, const address_t *server, buffer_t *output,
+              err_t *err)
+{
+    *tls = (tls_t){.ssl = SSL_new(context->ssl), .session = tls->session, .output = output};
+    BIO *bio = tls->ssl ? BIO_new(context->filter) : NULL;
+    if (!bio) {
+        return err_set(err, "%s", tls_error_text());
+    }
+    BIO_set_data(bio, tls);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(tls->ssl, bio, bio);
+    SSL_set_app_data(tls->ssl, tls);
+    SSL_set_connect_state(tls->ssl);
+    tls->offered_session = tls->session && SSL_SESSION_is_resumable(tls->session) &&
+                           SSL_set_session(tls->ssl, tls->session) == 1;
+    if ((context->sni && SSL_set_tlsext_host_name(tls->ssl, context->sni) != 1) ||
+        (context->verify && !expect_identity(tls->ssl, context, server))) {
+        return err_set(err, "%s", tls_error_text());
+    }
+    return true;
+}
+
+static tls_status_t status_of(const tls_t *tls, int result, err_t *err)
+{
+    switch (SSL_get_error(tls->ssl, result)) {
+    case SSL_ERROR_NONE:
+        return TLS_DONE;
+    case SSL_ERROR_WANT_READ:
+        return TLS_NEEDS_INPUT;
+    case SSL_ERROR_ZERO_RETURN:
+        return TLS_CLOSED;
+    default:
+        break;
+    }
+    int reason = ERR_GET_REASON(ERR_peek_error());
+    err_set(err, "%s", tls_error_text());
+    if (reason == SSL_R_CERTIFICATE_VERIFY_FAILED) {
+        err_set(err, "%s: %s (see --tls-ca and --tls-hostname)", err->text,
+                X509_verify_cert_error_string(SSL_get_verify_result(tls->ssl)));
+    } else if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_UNEXPECTED_MESSAGE) {
+        err_set(err, "%s; the port does not seem to speak TLS", err->text);
+    }
+    return TLS_FAILED;
+}
+
+tls_status_t tls_handshake(tls_t *tls, const tls_context_t *context, err_t *err)
+{
+    tls_status_t status = status_of(tls, SSL_do_handshake(tls->ssl), err);
+    const unsigned char *protocol = NULL;
+    unsigned length = 0;
+    SSL_get0_alpn_selected(tls->ssl, &protocol, &length);
+    if (status == TLS_DONE && context->needs_h2 && length == 0) {
+        err_set(err, "the server does not offer HTTP/2");
+        return TLS_FAILED;
+    }
+    return status;
+}
+
+bool tls_resumed(const tls_t *tls)
+{
+    return SSL_session_reused(tls->ssl) == 1;
+}
+
+tls_status_t tls_decrypt(tls_t *tls, uint8_t *plain, size_t capacity, size_t *size, err_t *err)
+{
+    if (tls->input_size == 0 && SSL_pending(tls->ssl) == 0) {
+        return TLS_NEEDS_INPUT;
+    }
+    return status_of(tls, SSL_read_ex(tls->ssl, plain, capacity, size), err);
+}
+
+bool tls_encrypt(tls_t *tls, const uint8_t *plain, size_t size, err_t *err)
+{
+    size_t written = 0;
+    return SSL_write_ex(tls->ssl, plain, size, &written) == 1 ||
+           err_set(err, "%s", tls_error_text());
+}
+
+void tls_close(tls_t *tls, bool farewell)
+{
+    if (!tls->ssl) {
+        return;
+    }
+    if (farewell) {
+        SSL_shutdown(tls->ssl);
+    }
+    /* Otherwise OpenSSL would take the session for a bad one, and not resume it. */
+    SSL_set_shutdown(tls->ssl, SSL_SENT_SHUTDOWN | SSL_RECEIVED_SHUTDOWN);
+    SSL_free(tls->ssl);
+    ERR_clear_error();
+    tls->ssl = NULL;
+}
+
+void tls_forget_session(tls_t *tls)
+{
+    SSL_SESSION_free(tls->session);
+    tls->session = NULL;
+}

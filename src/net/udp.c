@@ -1,0 +1,398 @@
+/* DNS over UDP: a connected socket for each client, so the kernel turns away other senders. */
+#include "dnstide/base/macros.h"
+#include "dnstide/net/arrival.h"
+#include "dnstide/net/datagrams.h"
+#include "dnstide/net/socket.h"
+
+#include <errno.h>
+#include <linux/sock_diag.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define READ_BATCH 64
+/* Any datagram fits, and the extra line keeps the buffers' starts in different cache sets. */
+#define READ_BYTES (65536 + CACHE_LINE_BYTES)
+/* More than a socket can hold, so that only a flood ends a reading early. */
+#define MAX_READS 1024
+#define MAX_REPEATS 8
+
+typedef struct {
+    int fd;
+    uint32_t drops;
+    uint16_t port;
+    bool open, blocked, suspect;
+} udp_client_t;
+
+typedef struct {
+    transport_t transport;
+    transport_setup_t setup;
+    int epoll_fd;
+    bool segment;
+    udp_client_t *clients;
+    uint32_t used;      /* no client from this number on was ever opened */
+    uint32_t *suspects; /* clients that may have dropped something, having received something */
+    uint32_t suspect_count;
+    uint64_t drops;
+    duration_ns_t usual_send_ns[2]; /* per message: plain, and segmented */
+    time_ns_t last_send_ns, first_refusal_ns, last_refusal_ns;
+    arrival_clock_t arrival;
+
+    outgoing_t waiting[DATAGRAMS_SEGMENTED_BATCH];
+    datagrams_t batch;
+    struct mmsghdr replies[READ_BATCH];
+    struct iovec reply_vectors[READ_BATCH];
+    arrival_control_t reply_controls[READ_BATCH];
+    uint8_t reply_bytes[READ_BATCH][READ_BYTES];
+} udp_t;
+
+static int watch(udp_t *udp, uint32_t client, int operation)
+{
+    udp_client_t *c = &udp->clients[client];
+    struct epoll_event event = {.events = EPOLLIN | (c->blocked ? EPOLLOUT : 0),
+                                .data.u32 = client};
+    return epoll_ctl(udp->epoll_fd, operation, c->fd, &event) == 0 ? 0 : errno;
+}
+
+/* Returns 0 or an errno. */
+static int open_client(udp_t *udp, uint32_t client, err_t *err)
+{
+    udp_client_t *c = &udp->clients[client];
+    udp->used = MAX(udp->used, client + 1);
+    int error = ECONNREFUSED; /* it was given the server's own port: take another */
+    for (int attempt = 0; error == ECONNREFUSED && attempt < MAX_REPEATS; attempt++) {
+        c->fd = socket_open(&udp->setup, client, SOCK_DGRAM, err);
+        if (c->fd < 0) {
+            return errno;
+        }
+        if (udp->segment) {
+            setsockopt(c->fd, SOL_UDP, UDP_GRO, &(int){1}, sizeof(int));
+        }
+        error = socket_connect(&udp->setup, client, c->fd, &c->port);
+        error = error ? error : watch(udp, client, EPOLL_CTL_ADD);
+        if (error) {
+            close(c->fd);
+            transport_health_t health = {0};
+            socket_note_error(&udp->setup, client, error, &health);
+            *err = health.last_error;
+        }
+    }
+    c->open = error == 0;
+    return error;
+}
+
+/* Hosts limit their ICMP errors to about one a second, so there is not one for each query. All
+ * attempts count as refused when the refusals span the time of sending. */
+static void judge_refusals(udp_t *udp)
+{
+    transport_health_t *health = &udp->transport.health;
+    duration_ns_t slack = udp->setup.timeout_ns / 2;
+    health->all_refused = udp->first_refusal_ns != 0 &&
+                          udp->first_refusal_ns - health->first_attempt_ns < slack &&
+                          udp->last_send_ns - udp->last_refusal_ns < slack;
+}
+
+static void note_error(udp_t *udp, uint32_t client, int error)
+{
+    const transport_events_t *events = &udp->setup.events;
+    time_ns_t now = clock_now_ns();
+    events->interval(events->engine, now)->count.socket_errors++;
+    if (error != ECONNREFUSED || now - udp->last_refusal_ns > NS_PER_MS) { /* wording costs time */
+        socket_note_error(&udp->setup, client, error, &udp->transport.health);
+    }
+    udp->first_refusal_ns = udp->first_refusal_ns ? udp->first_refusal_ns : now;
+    udp->last_refusal_ns = now;
+    judge_refusals(udp);
+}
+
+static void fail_queries(udp_t *udp, const outgoing_t *queries, size_t count, int error)
+{
+    const transport_events_t *events = &udp->setup.events;
+    for (size_t i = 0; i < count; i++) {
+        events->failed(events->engine, queries[i].ticket, (failure_t){.error_number = error});
+    }
+}
+
+/* One stamp for a whole call would charge each query for those ahead of it, so the stamps are
+ * spread over the call. If it took much longer than usual, we were preempted at an unknown point in
+ * it; the usual pace is assumed then, which can make a latency too long but not too short. */
+static void stamp_departures(udp_t *udp, unsigned from, unsigned count, time_ns_t began)
+{
+    const transport_events_t *events = &udp->setup.events;
+    const datagrams_t *batch = &udp->batch;
+    duration_ns_t each = 0;
+    if (count > 1) {
+        duration_ns_t *usual = &udp->usual_send_ns[batch->first[count] > count];
+        duration_ns_t took = (clock_now_ns() - began) / count;
+        each = took <= 2 * *usual ? took : *usual;
+        *usual =
+            *usual == 0 || took < *usual ? took : *usual + (MIN(took, 2 * *usual) - *usual) / 16;
+    }
+    for (unsigned m = from; m < from + count; m++) {
+        events->written(events->engine, &batch->queries[batch->first[m]],
+                        (size_t)(batch->first[m + 1] - batch->first[m]),
+                        (departure_t){began, began + each * (m - from)});
+    }
+}
+
+/* False if the socket is full. */
+static bool send_batch(udp_t *udp, uint32_t client)
+{
+    datagrams_t *batch = &udp->batch;
+    bool cut_short = false;
+    for (unsigned m = 0, repeats = 0; m < batch->message_count;) {
+        time_ns_t began = udp->last_send_ns = clock_now_ns();
+        int sent =
+            sendmmsg(udp->clients[client].fd, &batch->messages[m], batch->message_count - m, 0);
+        int error = errno;
+        size_t queries = (size_t)(batch->first[m + 1] - batch->first[m]);
+        if (sent > 0) {
+            stamp_departures(udp, m, (unsigned)sent, began);
+            /* sendmmsg swallows the error that stops it; one that does not recur was from ICMP. */
+            if (cut_short && udp->first_refusal_ns != 0) {
+                note_error(udp, client, ECONNREFUSED);
+            }
+            m += (unsigned)sent;
+            repeats = 0;
+        } else if (error == EAGAIN) {
+            return false;
+        } else if (queries > 1 && error != ECONNREFUSED) {
+            udp->segment = false; /* the device or the path refuses it; the rest still waits */
+            udp->transport.largest_batch = DATAGRAMS_PLAIN_BATCH;
+            return true;
+        } else if (repeats++ == 0 || (error == ECONNREFUSED && repeats < MAX_REPEATS)) {
+            note_error(udp, client, error); /* it may only report an earlier packet's ICMP error */
+        } else {
+            fail_queries(udp, &batch->queries[batch->first[m++]], queries, error);
+            repeats = 0;
+        }
+        cut_short = sent > 0;
+    }
+    return true;
+}
+
+static void udp_serve(transport_t *transport, uint32_t client)
+{
+    udp_t *udp = (udp_t *)transport;
+    const transport_events_t *events = &udp->setup.events;
+    udp_client_t *c = &udp->clients[client];
+    while (!c->blocked) {
+        size_t count =
+            events->waiting(events->engine, client, udp->waiting, transport->largest_batch);
+        if (count == 0) {
+            break;
+        }
+        if (transport->health.first_attempt_ns == 0) {
+            transport->health.first_attempt_ns = clock_now_ns();
+        }
+        err_t ignored;
+        int error = c->open ? 0 : open_client(udp, client, &ignored);
+        if (error) {
+            note_error(udp, client, error);
+            fail_queries(udp, udp->waiting, count, error);
+            continue;
+        }
+        bool worth_grouping =
+            count > DATAGRAMS_PLAIN_BATCH || udp->setup.net->offload == OFFLOAD_ON;
+        if (udp->segment && worth_grouping) {
+            datagrams_lay_out_segmented(&udp->batch, udp->waiting, count);
+        } else {
+            datagrams_lay_out(&udp->batch, udp->waiting, count);
+        }
+        if (!send_batch(udp, client)) {
+            c->blocked = true;
+            watch(udp, client, EPOLL_CTL_MOD);
+            events->notice(events->engine, NOTICE_CONGESTED, client);
+        }
+    }
+    judge_refusals(udp);
+}
+
+static void deliver(udp_t *udp, uint32_t client, struct mmsghdr *reply, time_ns_t now)
+{
+    const transport_events_t *events = &udp->setup.events;
+    size_t segment = 0;
+    time_ns_t arrival = arrival_time(&udp->arrival, arrival_stamp(&reply->msg_hdr, &segment), now);
+    const uint8_t *bytes = reply->msg_hdr.msg_iov->iov_base;
+    size_t left = reply->msg_len;
+    do {
+        size_t size = segment > 0 ? MIN(segment, left) : left;
+        events->reply(events->engine, client, bytes, size, arrival);
+        bytes += size;
+        left -= size;
+    } while (left > 0);
+    reply->msg_hdr.msg_controllen = sizeof(arrival_control_t);
+}
+
+static void read_client(udp_t *udp, uint32_t client)
+{
+    udp_client_t *c = &udp->clients[client];
+    if (!c->suspect) {
+        c->suspect = true;
+        udp->suspects[udp->suspect_count++] = client;
+    }
+    for (int reads = 0; reads < MAX_READS; reads++) {
+        int count = recvmmsg(c->fd, udp->replies, READ_BATCH, 0, NULL);
+        if (count < 0 && errno != EAGAIN) {
+            note_error(udp, client, errno);
+            continue;
+        }
+        duration_ns_t offset = clock_wall_offset_ns();
+        time_ns_t now = clock_now_ns();
+        arrival_clock_update(&udp->arrival, now, offset);
+        for (int i = 0; i < count; i++) {
+            deliver(udp, client, &udp->replies[i], now);
+        }
+        if (count < READ_BATCH) {
+            break;
+        }
+    }
+}
+
+static void udp_poll(transport_t *transport, time_ns_t deadline)
+{
+    udp_t *udp = (udp_t *)transport;
+    struct epoll_event events[SOCKET_EVENTS];
+    int count = SOCKET_EVENTS;
+    for (uint32_t seen = 0; count == SOCKET_EVENTS && seen <= udp->used; seen += SOCKET_EVENTS) {
+        count = socket_wait(udp->epoll_fd, events, seen == 0 ? deadline : 0);
+        for (int i = 0; i < count; i++) {
+            uint32_t client = events[i].data.u32;
+            if (events[i].events & ~(uint32_t)EPOLLOUT) {
+                read_client(udp, client);
+            }
+            if (events[i].events & EPOLLOUT) {
+                udp->clients[client].blocked = false;
+                watch(udp, client, EPOLL_CTL_MOD);
+                udp_serve(transport, client);
+            }
+        }
+    }
+}
+
+/* SO_RXQ_OVFL would be cheaper, but tells of drops only with the next datagram to get through. */
+static void count_drops(udp_t *udp, udp_client_t *c)
+{
+    uint32_t info[SK_MEMINFO_VARS];
+    socklen_t size = sizeof info;
+    if (c->open && getsockopt(c->fd, SOL_SOCKET, SO_MEMINFO, info, &size) == 0) {
+        udp->drops += info[SK_MEMINFO_DROPS] - c->drops;
+        c->drops = info[SK_MEMINFO_DROPS];
+    }
+}
+
+static uint64_t udp_drops(transport_t *transport, bool final)
+{
+    udp_t *udp = (udp_t *)transport;
+    while (udp->suspect_count > 0) {
+        udp_client_t *c = &udp->clients[udp->suspects[--udp->suspect_count]];
+        c->suspect = false;
+        count_drops(udp, c);
+    }
+    for (uint32_t client = 0; final && client < udp->used; client++) {
+        count_drops(udp, &udp->clients[client]);
+    }
+    uint64_t drops = udp->drops;
+    udp->drops = 0;
+    return drops;
+}
+
+static void udp_release(transport_t *transport, uint32_t client)
+{
+    udp_t *udp = (udp_t *)transport;
+    udp_client_t *c = &udp->clients[client];
+    count_drops(udp, c);
+    if (c->open) {
+        close(c->fd);
+    }
+    *c = (udp_client_t){.suspect = c->suspect};
+}
+
+static bool udp_open(transport_t *transport)
+{
+    (void)transport; /* there is no handshake, and the sockets are open already */
+    return true;
+}
+
+static uint32_t udp_room(transport_t *transport, uint32_t client)
+{
+    return ((udp_t *)transport)->clients[client].blocked ? 0 : UINT32_MAX;
+}
+
+static uint16_t udp_port(transport_t *transport, uint32_t client)
+{
+    return ((udp_t *)transport)->clients[client].port;
+}
+
+static void udp_free(transport_t *transport)
+{
+    udp_t *udp = (udp_t *)transport;
+    for (uint32_t client = 0; client < udp->used; client++) {
+        udp_release(transport, client);
+    }
+    if (udp->epoll_fd >= 0) {
+        close(udp->epoll_fd);
+    }
+    free(udp->clients);
+    free(udp->suspects);
+    free(udp);
+}
+
+static const transport_ops_t udp_ops = {udp_open,    udp_room,  udp_serve, udp_poll,
+                                        udp_release, udp_drops, udp_port,  udp_free};
+
+/* A kernel that does not know UDP_SEGMENT would ignore it, and send a group as one datagram. */
+static bool kernel_segments(void)
+{
+    int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0) {
+        return false;
+    }
+    bool known = setsockopt(fd, SOL_UDP, UDP_SEGMENT, &(int){0}, sizeof(int)) == 0;
+    close(fd);
+    return known;
+}
+
+static bool prepare(udp_t *udp, err_t *err)
+{
+    const transport_setup_t *setup = &udp->setup;
+    udp->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    udp->clients = calloc(setup->clients, sizeof *udp->clients);
+    udp->suspects = calloc(setup->clients, sizeof *udp->suspects);
+    if (udp->epoll_fd < 0 || !udp->clients || !udp->suspects) {
+        return err_system(err, errno, "cannot prepare the sockets");
+    }
+    for (size_t i = 0; i < READ_BATCH; i++) {
+        udp->reply_vectors[i] = (struct iovec){udp->reply_bytes[i], READ_BYTES};
+        udp->replies[i].msg_hdr = (struct msghdr){.msg_iov = &udp->reply_vectors[i],
+                                                  .msg_iovlen = 1,
+                                                  .msg_control = &udp->reply_controls[i],
+                                                  .msg_controllen = sizeof(arrival_control_t)};
+    }
+    for (uint32_t client = 0; client < (setup->on_demand ? 1 : setup->clients); client++) {
+        if (open_client(udp, client, err) != 0) {
+            return false;
+        }
+    }
+    socket_check_buffers(setup, udp->clients[0].fd);
+    return true;
+}
+
+transport_t *udp_transport_new(const transport_setup_t *setup, err_t *err)
+{
+    udp_t *udp = calloc(1, sizeof *udp);
+    if (!udp) {
+        err_memory(err);
+        return NULL;
+    }
+    udp->setup = *setup;
+    udp->segment = setup->segment && kernel_segments();
+    udp->transport.ops = &udp_ops;
+    udp->transport.largest_batch = udp->segment ? DATAGRAMS_SEGMENTED_BATCH : DATAGRAMS_PLAIN_BATCH;
+    udp->transport.stamps_each_reply = true;
+    if (!prepare(udp, err)) {
+        udp_free(&udp->transport);
+        return NULL;
+    }
+    return &udp->transport;
+}
