@@ -1,0 +1,91 @@
+/* One pair's queries without an outcome, found by client and ID, and kept in the order of sending:
+ * the timeout is constant, so the oldest expires first. An expired ID rests before it is used
+ * again, and is remembered longer still, so that its answer counts as late. */
+#pragma once
+
+#include "dnstide/base/clock.h"
+#include "dnstide/base/list.h"
+#include "dnstide/base/slab.h"
+
+#include <stdbool.h>
+
+#define IDS_PER_CLIENT 65536
+
+typedef enum {
+    QUERY_WAITING, /* for its client to write it */
+    QUERY_WRITTEN,
+    QUERY_ORPHANED, /* written to a connection that we gave up */
+    QUERY_RESTING,  /* expired; its ID is not to be used */
+    QUERY_RESTED    /* expired; forgotten when its ID or its place is needed */
+} query_state_t;
+
+typedef struct {
+    time_ns_t due_ns;
+    time_ns_t departed_ns; /* once expired: when that was */
+    uint8_t *message;
+    struct ledger_block *block;
+    list_link_t by_age, by_client;
+    uint32_t next_in_bucket;
+    uint32_t client;
+    uint32_t batch_lead_ns; /* it may have left this much before `departed_ns` */
+    uint16_t id, size;
+    uint8_t state, size_class;
+} query_t;
+
+typedef struct {
+    list_t waiting, written;
+    uint32_t ids_held;
+    uint16_t next_id;
+} client_queries_t;
+
+typedef struct {
+    query_t *queries; /* by ticket, from 1 */
+    client_queries_t *clients;
+    uint32_t *buckets;
+    uint32_t bucket_mask;
+    uint32_t capacity, used, first_free;
+    list_t live, resting, rested;
+    duration_ns_t rest_ns;
+    slab_t messages;
+} inflight_t;
+
+/* How long an expired ID is kept from use. */
+duration_ns_t inflight_rest_ns(duration_ns_t timeout);
+
+/* Memory is touched only as it is used. False when there is none. */
+bool inflight_init(inflight_t *table, uint32_t window, uint32_t clients, duration_ns_t timeout);
+void inflight_free(inflight_t *table);
+
+static inline uint32_t inflight_free_ids(const inflight_t *table, uint32_t client)
+{
+    return IDS_PER_CLIENT - table->clients[client].ids_held;
+}
+
+/* A waiting query with an unused ID and room for its message; NULL when out of memory. The caller
+ * keeps `live.count` within the window, and has seen that the client has a free ID. */
+query_t *inflight_add(inflight_t *table, uint32_t client, size_t message_size);
+
+/* In any state; NULL if unknown. */
+query_t *inflight_find(const inflight_t *table, uint32_t client, uint16_t id);
+
+/* The oldest without an outcome, or NULL. */
+static inline query_t *inflight_oldest(const inflight_t *table)
+{
+    return table->live.first ? &table->queries[table->live.first] : NULL;
+}
+
+static inline uint32_t inflight_ticket(const inflight_t *table, const query_t *query)
+{
+    return (uint32_t)(query - table->queries);
+}
+
+/* Between waiting, written and orphaned. */
+void inflight_move(inflight_t *table, query_t *query, query_state_t state);
+
+/* Forgets a query in any state. */
+void inflight_remove(inflight_t *table, query_t *query);
+
+void inflight_expire(inflight_t *table, query_t *query, time_ns_t now);
+
+/* Releases the IDs that have rested long enough. */
+void inflight_end_rests(inflight_t *table, time_ns_t now);

@@ -1,0 +1,189 @@
+#include "dnstide/engine/inflight.h"
+
+#include "dnstide/base/macros.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_RESTED 65536
+#define MAX_BUCKETS (1U << 22)
+
+#define BY_AGE(table) LIST_LINKS((table)->queries, by_age)
+#define BY_CLIENT(table) LIST_LINKS((table)->queries, by_client)
+
+duration_ns_t inflight_rest_ns(duration_ns_t timeout)
+{
+    return MIN(timeout, NS_PER_S);
+}
+
+bool inflight_init(inflight_t *table, uint32_t window, uint32_t clients, duration_ns_t timeout)
+{
+    /* A wide window fills only when the server is dead, so it gets few buckets for its size. */
+    uint32_t buckets = 16384;
+    while (buckets < window / 4 && buckets < MAX_BUCKETS) {
+        buckets *= 2;
+    }
+    /* At most a window's worth expires within one rest, which is no longer than the timeout. */
+    *table = (inflight_t){.bucket_mask = buckets - 1,
+                          .capacity = 2 * window + MAX_RESTED,
+                          .rest_ns = inflight_rest_ns(timeout)};
+    table->queries = calloc((size_t)table->capacity + 1, sizeof *table->queries);
+    table->clients = calloc(clients, sizeof *table->clients);
+    table->buckets = malloc(buckets * sizeof *table->buckets);
+    if (table->buckets) { /* touched now, so that page faults fall outside the measurement */
+        explicit_bzero(table->buckets, buckets * sizeof *table->buckets);
+    }
+    return table->queries && table->clients && table->buckets;
+}
+
+void inflight_free(inflight_t *table)
+{
+    free(table->queries);
+    free(table->clients);
+    free(table->buckets);
+    slab_free(&table->messages);
+}
+
+/* A client's IDs count up, so its queries walk the buckets in order, which caches like. */
+static uint32_t *bucket_of(const inflight_t *table, uint32_t client, uint16_t id)
+{
+    return &table->buckets[(((client * 0x9e3779b1U) >> 10) + id) & table->bucket_mask];
+}
+
+query_t *inflight_find(const inflight_t *table, uint32_t client, uint16_t id)
+{
+    for (uint32_t ticket = *bucket_of(table, client, id); ticket;) {
+        query_t *query = &table->queries[ticket];
+        if (query->id == id && query->client == client) {
+            return query;
+        }
+        ticket = query->next_in_bucket;
+    }
+    return NULL;
+}
+
+static list_t *client_list(const inflight_t *table, const query_t *query)
+{
+    client_queries_t *client = &table->clients[query->client];
+    return query->state == QUERY_WAITING   ? &client->waiting
+           : query->state == QUERY_WRITTEN ? &client->written
+                                           : NULL;
+}
+
+void inflight_move(inflight_t *table, query_t *query, query_state_t state)
+{
+    uint32_t ticket = inflight_ticket(table, query);
+    list_t *list = client_list(table, query);
+    if (list) {
+        list_remove(list, BY_CLIENT(table), ticket);
+    }
+    query->state = (uint8_t)state;
+    list = client_list(table, query);
+    if (list) {
+        list_append(list, BY_CLIENT(table), ticket);
+    }
+}
+
+static void leave_live(inflight_t *table, query_t *query)
+{
+    inflight_move(table, query, QUERY_RESTING);
+    list_remove(&table->live, BY_AGE(table), inflight_ticket(table, query));
+    slab_return(&table->messages, query->size_class, query->message);
+}
+
+void inflight_remove(inflight_t *table, query_t *query)
+{
+    uint32_t ticket = inflight_ticket(table, query);
+    table->clients[query->client].ids_held -= query->state != QUERY_RESTED;
+    if (query->state < QUERY_RESTING) {
+        leave_live(table, query);
+    } else {
+        list_remove(query->state == QUERY_RESTING ? &table->resting : &table->rested, BY_AGE(table),
+                    ticket);
+    }
+    uint32_t *link = bucket_of(table, query->client, query->id);
+    while (*link != ticket) {
+        link = &table->queries[*link].next_in_bucket;
+    }
+    *link = query->next_in_bucket;
+    query->next_in_bucket = table->first_free;
+    table->first_free = ticket;
+}
+
+void inflight_expire(inflight_t *table, query_t *query, time_ns_t now)
+{
+    leave_live(table, query);
+    query->departed_ns = now;
+    list_append(&table->resting, BY_AGE(table), inflight_ticket(table, query));
+}
+
+void inflight_end_rests(inflight_t *table, time_ns_t now)
+{
+    while (table->resting.first &&
+           now - table->queries[table->resting.first].departed_ns >= table->rest_ns) {
+        uint32_t ticket = table->resting.first;
+        query_t *query = &table->queries[ticket];
+        list_remove(&table->resting, BY_AGE(table), ticket);
+        list_append(&table->rested, BY_AGE(table), ticket);
+        query->state = QUERY_RESTED;
+        table->clients[query->client].ids_held--;
+        if (table->rested.count > MAX_RESTED) {
+            inflight_remove(table, &table->queries[table->rested.first]);
+        }
+    }
+}
+
+static uint16_t take_id(inflight_t *table, uint32_t client)
+{
+    table->clients[client].ids_held++;
+    for (;;) {
+        uint16_t id = table->clients[client].next_id++;
+        query_t *holder = inflight_find(table, client, id);
+        if (!holder) {
+            return id;
+        }
+        if (holder->state == QUERY_RESTED) {
+            inflight_remove(table, holder);
+            return id;
+        }
+    }
+}
+
+/* The most recently freed place first, so that a quick server keeps few of them in use. */
+static uint32_t take_place(inflight_t *table)
+{
+    if (!table->first_free && table->used < table->capacity) {
+        return ++table->used;
+    }
+    if (!table->first_free) {
+        list_t *expired = table->rested.first ? &table->rested : &table->resting;
+        inflight_remove(table, &table->queries[expired->first]);
+    }
+    uint32_t ticket = table->first_free;
+    table->first_free = table->queries[ticket].next_in_bucket;
+    return ticket;
+}
+
+query_t *inflight_add(inflight_t *table, uint32_t client, size_t message_size)
+{
+    uint8_t size_class = slab_class_of(message_size);
+    uint8_t *message = slab_take(&table->messages, size_class);
+    if (!message) {
+        return NULL;
+    }
+    uint16_t id = take_id(table, client);
+    uint32_t ticket = take_place(table);
+    uint32_t *bucket = bucket_of(table, client, id);
+    query_t *query = &table->queries[ticket];
+    query->message = message;
+    query->size_class = size_class;
+    query->client = client;
+    query->id = id;
+    query->state = QUERY_WAITING;
+    query->batch_lead_ns = 0;
+    query->next_in_bucket = *bucket;
+    *bucket = ticket;
+    list_append(&table->live, BY_AGE(table), ticket);
+    list_append(&table->clients[client].waiting, BY_CLIENT(table), ticket);
+    return query;
+}

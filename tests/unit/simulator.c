@@ -1,0 +1,307 @@
+#include "simulator.h"
+
+#include "dnstide/base/macros.h"
+#include "dnstide/base/wire.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define QUERY_BYTES 26
+
+typedef struct {
+    uint8_t message[QUERY_BYTES];
+    uint32_t client;
+    time_ns_t due, departed;
+    bool settled, cut_off;
+} sent_t;
+
+typedef struct {
+    time_ns_t time;
+    size_t query;
+    enum {
+        REPLY_RIGHT,
+        REPLY_AGAIN,
+        REPLY_WRONG
+    } kind;
+} arrival_t;
+
+static simulator_t *of_cursor(workload_cursor_t *cursor)
+{
+    return (simulator_t *)(void *)((char *)cursor - offsetof(simulator_t, cursor));
+}
+
+/* Every query has a name of its own, so no reply can answer two. */
+static workload_status_t next_item(workload_cursor_t *cursor, workload_item_t *item)
+{
+    simulator_t *sim = of_cursor(cursor);
+    if (sim->item_limit && sim->measured_items == sim->item_limit) {
+        return WORKLOAD_END;
+    }
+    memcpy(sim->item, "\10________\0\0\1\0\1", 14);
+    for (int digit = 0; digit < 8; digit++) {
+        sim->item[1 + digit] = (uint8_t)('a' + (sim->items >> 4 * digit & 15));
+    }
+    /* As a capture: a query a millisecond, from clients that change over time. */
+    *item = (workload_item_t){sim->item, 14, (duration_ns_t)sim->items * NS_PER_MS,
+                              sim->items / 50 + sim->items % 3};
+    sim->items++;
+    sim->measured_items += sim->counting_items;
+    return WORKLOAD_ITEM;
+}
+
+static void begin_passes(workload_cursor_t *cursor)
+{
+    of_cursor(cursor)->counting_items = true;
+}
+
+static bool chance(simulator_t *sim, double share)
+{
+    return share > 0 && random_unit(&sim->random) < share;
+}
+
+static duration_ns_t up_to(simulator_t *sim, duration_ns_t limit)
+{
+    return 1 + (duration_ns_t)random_below(&sim->random, (uint64_t)limit);
+}
+
+expected_t *simulator_expected(simulator_t *sim, size_t interval)
+{
+    while (sim->expected.size <= (interval + 1) * sizeof(expected_t)) {
+        buffer_append(&sim->expected, &(expected_t){0}, sizeof(expected_t));
+    }
+    return (expected_t *)(void *)sim->expected.bytes + 1 + interval;
+}
+
+static expected_t *expected_at(simulator_t *sim, time_ns_t due)
+{
+    if (due < SIMULATED_START_NS) {
+        return simulator_expected(sim, 0) - 1; /* the warm-up's, which nobody reads */
+    }
+    return simulator_expected(sim,
+                              (size_t)((due - SIMULATED_START_NS) / sim->pair.config.interval_ns));
+}
+
+static sent_t *sent_at(simulator_t *sim, size_t index)
+{
+    return (sent_t *)(void *)sim->sent.bytes + index;
+}
+
+static void push_arrival(simulator_t *sim, arrival_t arrival)
+{
+    size_t place = sim->arrivals.size / sizeof arrival;
+    buffer_append(&sim->arrivals, &arrival, sizeof arrival);
+    arrival_t *heap = (arrival_t *)(void *)sim->arrivals.bytes;
+    for (; place > 0 && heap[(place - 1) / 2].time > arrival.time; place = (place - 1) / 2) {
+        heap[place] = heap[(place - 1) / 2];
+    }
+    heap[place] = arrival;
+}
+
+static time_ns_t next_arrival(const simulator_t *sim)
+{
+    return sim->arrivals.size ? ((arrival_t *)(void *)sim->arrivals.bytes)->time : TIME_NEVER;
+}
+
+static arrival_t pop_arrival(simulator_t *sim)
+{
+    arrival_t *heap = (arrival_t *)(void *)sim->arrivals.bytes;
+    arrival_t first = heap[0];
+    sim->arrivals.size -= sizeof first;
+    size_t count = sim->arrivals.size / sizeof first;
+    size_t place = 0;
+    for (size_t child = 1; child < count; place = child, child = 2 * child + 1) {
+        child += child + 1 < count && heap[child + 1].time < heap[child].time;
+        if (heap[child].time >= heap[count].time) {
+            break;
+        }
+        heap[place] = heap[child];
+    }
+    heap[place] = heap[count];
+    return first;
+}
+
+static void transmit(simulator_t *sim, uint32_t client, const outgoing_t *query)
+{
+    transport_events_t events = pair_events(&sim->pair);
+    const query_t *taken = &sim->pair.inflight.queries[query->ticket];
+    sent_t sent = {.client = client, .due = taken->due_ns, .departed = taken->departed_ns};
+    assert_int_equal(query->size, QUERY_BYTES);
+    memcpy(sent.message, query->bytes, QUERY_BYTES);
+    if (chance(sim, sim->faults.refusal)) {
+        expected_at(sim, sent.due)->failed++;
+        events.failed(events.engine, query->ticket, (failure_t){.error_number = 1});
+        return;
+    }
+    events.written(events.engine, query, 1, (departure_t){sim->now, sim->now});
+    size_t index = sim->sent.size / sizeof sent;
+    buffer_append(&sim->sent, &sent, sizeof sent);
+
+    duration_ns_t timeout = sim->pair.config.timeout_ns;
+    time_ns_t time = sim->now + up_to(sim, sim->faults.longest_delay_ns);
+    if (chance(sim, sim->faults.wrong_question)) {
+        push_arrival(sim, (arrival_t){sim->now, index, REPLY_WRONG});
+    }
+    if (chance(sim, sim->faults.late)) {
+        time = MAX(sim->now, sent.departed + timeout + up_to(sim, timeout / 2));
+    }
+    if (!chance(sim, sim->faults.drop)) {
+        push_arrival(sim, (arrival_t){time, index, REPLY_RIGHT});
+        if (chance(sim, sim->faults.duplicate)) {
+            push_arrival(sim, (arrival_t){time + up_to(sim, timeout), index, REPLY_AGAIN});
+        }
+    }
+}
+
+static void serve(transport_t *transport, uint32_t client)
+{
+    simulator_t *sim = (simulator_t *)transport;
+    transport_events_t events = pair_events(&sim->pair);
+    outgoing_t query;
+    while (!chance(sim, sim->faults.short_write) &&
+           events.waiting(events.engine, client, &query, 1) == 1) {
+        transmit(sim, client, &query);
+    }
+}
+
+static bool has_expired(const simulator_t *sim, const sent_t *sent)
+{
+    return sim->expired_through_ns - sent->departed > sim->pair.config.timeout_ns;
+}
+
+static void deliver(simulator_t *sim, arrival_t arrival)
+{
+    sent_t *sent = sent_at(sim, arrival.query);
+    duration_ns_t latency = arrival.time - sent->departed;
+    bool in_time = latency <= sim->pair.config.timeout_ns;
+    if (sent->cut_off || (arrival.kind == REPLY_WRONG && !in_time)) {
+        return;
+    }
+    uint8_t reply[QUERY_BYTES];
+    memcpy(reply, sent->message, sizeof reply);
+    reply[2] |= 0x80;
+    reply[13] = arrival.kind == REPLY_WRONG ? 'z' : reply[13];
+    if (arrival.kind == REPLY_RIGHT && in_time) {
+        expected_at(sim, sent->due)->responses++;
+        expected_at(sim, sent->due)->latency_sum += (uint64_t)latency;
+    } else if (arrival.time >= SIMULATED_START_NS) {
+        *(arrival.kind == REPLY_RIGHT ? &sim->late : &sim->others_unexpected) += 1;
+    }
+    sent->settled |= arrival.kind == REPLY_RIGHT;
+    transport_events_t events = pair_events(&sim->pair);
+    events.reply(events.engine, sent->client, reply, sizeof reply, arrival.time);
+}
+
+static void hang_up(simulator_t *sim, uint32_t client)
+{
+    size_t count = sim->sent.size / sizeof(sent_t);
+    while (sim->first_open < count && sent_at(sim, sim->first_open)->settled) {
+        sim->first_open++;
+    }
+    for (size_t i = sim->first_open; i < count; i++) {
+        sent_t *sent = sent_at(sim, i);
+        if (sent->client == client && !sent->settled) {
+            expected_at(sim, sent->due)->connection_lost += !has_expired(sim, sent);
+            sent->settled = sent->cut_off = true;
+        }
+    }
+    transport_events_t events = pair_events(&sim->pair);
+    events.closed(events.engine, client, false);
+}
+
+static void poll_network(transport_t *transport, time_ns_t deadline)
+{
+    simulator_t *sim = (simulator_t *)transport;
+    (void)deadline;
+    while (next_arrival(sim) <= sim->now) {
+        deliver(sim, pop_arrival(sim));
+    }
+    uint32_t client = (uint32_t)random_below(&sim->random, sim->pair.config.clients);
+    if (chance(sim, sim->faults.hang_up)) {
+        hang_up(sim, client);
+    }
+    serve(transport, client);
+    while (next_arrival(sim) <= sim->now) {
+        deliver(sim, pop_arrival(sim));
+    }
+}
+
+static uint32_t room(transport_t *transport, uint32_t client)
+{
+    (void)transport, (void)client;
+    return UINT32_MAX;
+}
+
+static void release(transport_t *transport, uint32_t client)
+{
+    const client_queries_t *queries = &((simulator_t *)transport)->pair.inflight.clients[client];
+    assert_int_equal(queries->waiting.count + queries->written.count, 0);
+}
+
+static uint64_t drops(transport_t *transport, bool at_end)
+{
+    (void)transport, (void)at_end;
+    return 0;
+}
+
+static uint16_t port(transport_t *transport, uint32_t client)
+{
+    (void)transport;
+    return (uint16_t)client;
+}
+
+static void free_network(transport_t *transport)
+{
+    simulator_t *sim = (simulator_t *)transport;
+    buffer_free(&sim->sent);
+    buffer_free(&sim->arrivals);
+    buffer_free(&sim->expected);
+}
+
+static time_ns_t fake_now(void *context)
+{
+    return ((simulator_t *)context)->now;
+}
+
+void simulator_start(simulator_t *sim, pair_config_t config, misbehaviour_t faults,
+                     uint64_t item_limit)
+{
+    static const transport_ops_t ops = {NULL,    room,  serve, poll_network,
+                                        release, drops, port,  free_network};
+    static const dns_compose_config_t plain = {0};
+    *sim = (simulator_t){.transport = {.ops = &ops, .largest_batch = 64},
+                         .cursor = {next_item, begin_passes},
+                         .faults = faults,
+                         .random = random_seeded(config.pacer.seed, 1),
+                         .now = SIMULATED_START_NS - config.warmup_ns - NS_PER_MS,
+                         .item_limit = item_limit};
+    config.pacer.lanes = config.client_step = 1;
+    config.tick_ns = 100 * NS_PER_US;
+    config.max_blocks = UINT64_MAX;
+    config.compose = &plain;
+    config.cursor = &sim->cursor;
+    config.clock.now = config.clock.cpu_time = fake_now;
+    config.clock.context = sim;
+    err_t err;
+    assert_true(pair_init(&sim->pair, &config, &err));
+    sim->pair.transport = &sim->transport;
+    pair_start(&sim->pair, SIMULATED_START_NS, 0);
+}
+
+void simulator_free(simulator_t *sim)
+{
+    pair_free(&sim->pair);
+}
+
+void simulator_step(simulator_t *sim, duration_ns_t oversleep)
+{
+    poll_network(&sim->transport, 0);
+    sim->expired_through_ns = sim->now;
+    time_ns_t wake = receiver_step(&sim->pair, sim->now);
+    time_ns_t sender_wake = sender_step(&sim->pair, sim->now);
+    sim->most_in_flight = MAX(sim->most_in_flight, sim->pair.inflight.live.count);
+    wake = MIN(MIN(wake, sender_wake), MIN(next_arrival(sim), sim->now + 20 * NS_PER_MS));
+    sim->now = MAX(wake, sim->now + 20 * NS_PER_US) + oversleep;
+}

@@ -1,0 +1,48 @@
+/* A made-up network on a fake clock, with its own books to hold a pair's against. */
+#pragma once
+
+#include "dnstide/base/buffer.h"
+#include "dnstide/engine/pair.h"
+
+#define SIMULATED_START_NS (1000 * NS_PER_S)
+
+/* Shares of queries, or of writes and polls. */
+typedef struct {
+    double drop, duplicate, late, wrong_question, refusal, short_write, hang_up;
+    duration_ns_t longest_delay_ns;
+} misbehaviour_t;
+
+typedef struct {
+    uint64_t responses, failed, connection_lost;
+    moment_t latency_sum;
+} expected_t;
+
+typedef struct {
+    transport_t transport;
+    workload_cursor_t cursor;
+    pair_t pair;
+    misbehaviour_t faults;
+    random_t random;
+    time_ns_t now;
+    time_ns_t expired_through_ns; /* the time of the last receiver step */
+    uint64_t items, measured_items, item_limit;
+    bool counting_items;
+    uint8_t item[16];
+
+    buffer_t sent;     /* every query that was written */
+    buffer_t arrivals; /* a heap of replies under way */
+    size_t first_open; /* no query before this one awaits an outcome */
+    buffer_t expected; /* an expected_t for each interval */
+    uint64_t late, others_unexpected;
+    uint32_t most_in_flight;
+} simulator_t;
+
+/* `config` needs only its limits and pace. `item_limit` is 0 for endless input. */
+void simulator_start(simulator_t *sim, pair_config_t config, misbehaviour_t faults,
+                     uint64_t item_limit);
+void simulator_free(simulator_t *sim);
+
+/* One turn of the sender and the receiver, then a sleep that lasts `oversleep` too long. */
+void simulator_step(simulator_t *sim, duration_ns_t oversleep);
+
+expected_t *simulator_expected(simulator_t *sim, size_t interval);

@@ -1,0 +1,328 @@
+/* The counting rules, held against the simulator's books. */
+#include "simulator.h"
+
+#include "dnstide/base/macros.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#define SCHEDULES 1200
+
+typedef struct {
+    simulator_t sim;
+    interval_t *total;
+    size_t intervals;
+    bool ended;
+} trial_t;
+
+static const misbehaviour_t healthy = {.longest_delay_ns = NS_PER_MS};
+static const misbehaviour_t dead = {.drop = 1, .longest_delay_ns = NS_PER_MS};
+
+static pair_config_t paced(double rate, duration_ns_t time_limit)
+{
+    return (pair_config_t){.pace = PACE_RATE,
+                           .pacer = {.rate = rate},
+                           .window = 1000000,
+                           .clients = 1,
+                           .timeout_ns = NS_PER_S,
+                           .interval_ns = NS_PER_S,
+                           .max_lag_ns = 50 * NS_PER_MS,
+                           .time_limit_ns = time_limit};
+}
+
+static void begin(trial_t *t, pair_config_t config, misbehaviour_t faults, uint64_t items)
+{
+    *t = (trial_t){.total = interval_new()};
+    simulator_start(&t->sim, config, faults, items);
+}
+
+static void end(trial_t *t)
+{
+    simulator_free(&t->sim);
+    free(t->total);
+}
+
+/* The turns of a whole-numbered rate that fall due before `time`, by integer arithmetic alone. */
+static uint64_t turns_before(const pair_config_t *config, time_ns_t time)
+{
+    uint64_t rate = (uint64_t)config->pacer.rate;
+    uint64_t twice = 2 * (uint64_t)(time - SIMULATED_START_NS);
+    return twice == 0 ? 0 : ((twice - 1) * rate + 2 * NS_PER_S - 1) / (2 * NS_PER_S);
+}
+
+static void check_interval(trial_t *t, const interval_t *stats)
+{
+    const pair_config_t *config = &t->sim.pair.config;
+    const counters_t *count = &stats->count;
+    const expected_t *expected = simulator_expected(&t->sim, t->intervals);
+    assert_false(t->ended);
+    assert_int_equal(stats->since_ns,
+                     SIMULATED_START_NS + (time_ns_t)t->intervals * config->interval_ns);
+    assert_true(stats->until_ns > stats->since_ns || t->intervals == 0);
+    assert_int_equal(count->queries, count->responses + interval_lost(stats) + count->interrupted);
+    assert_int_equal(count->responses, expected->responses);
+    assert_int_equal(count->failed, expected->failed);
+    assert_int_equal(count->connection_lost, expected->connection_lost);
+    assert_int_equal(stats->latency.count, count->responses);
+    assert_true(stats->latency.sum == expected->latency_sum);
+    assert_true(stats->send_lag.max_ns <= config->max_lag_ns);
+    if (config->pace == PACE_RATE && !config->pacer.poisson) {
+        assert_int_equal(count->queries + interval_missed(stats),
+                         turns_before(config, stats->until_ns) -
+                             turns_before(config, stats->since_ns));
+    }
+}
+
+static void report(trial_t *t)
+{
+    for (ledger_block_t *block = NULL; (block = ledger_collect(&t->sim.pair.ledger));) {
+        check_interval(t, &block->stats);
+        interval_add(t->total, &block->stats);
+        t->intervals++;
+        t->ended = block->last;
+        ledger_recycle(&t->sim.pair.ledger, block);
+    }
+}
+
+static void run_until(trial_t *t, duration_ns_t time)
+{
+    while (!pair_finished(&t->sim.pair) && t->sim.now < SIMULATED_START_NS + time) {
+        simulator_step(&t->sim, 0);
+        report(t);
+    }
+}
+
+static void finish(trial_t *t)
+{
+    run_until(t, 3600 * NS_PER_S);
+    pair_conclude(&t->sim.pair);
+    while (!ledger_close(&t->sim.pair.ledger)) {
+        report(t);
+    }
+    report(t);
+    assert_true(t->ended);
+    assert_int_equal(t->total->count.queries, t->sim.pair.queries);
+    assert_true(t->sim.most_in_flight <= t->sim.pair.config.window);
+}
+
+static double sometimes(random_t *random, double most)
+{
+    return random_below(random, 2) ? random_unit(random) * most : 0;
+}
+
+static duration_ns_t milliseconds(random_t *random, uint64_t least, uint64_t most)
+{
+    return (duration_ns_t)(least + random_below(random, most - least + 1)) * NS_PER_MS;
+}
+
+static pair_config_t random_config(random_t *random, uint64_t seed)
+{
+    static const pace_t paces[] = {PACE_RATE, PACE_RATE, PACE_RATE, PACE_NONE, PACE_CAPTURE};
+    pair_config_t config = paced((double)(1 + random_below(random, 4000)), 0);
+    config.pace = paces[seed % COUNT_OF(paces)];
+    config.pacer.seed = seed;
+    config.pacer.poisson = random_below(random, 4) == 0;
+    config.window = 1 + (uint32_t)random_below(random, config.pace == PACE_NONE ? 40 : 400);
+    config.clients = 1 + (uint32_t)random_below(random, 12);
+    config.timeout_ns = milliseconds(random, 20, 300);
+    config.interval_ns = milliseconds(random, 1, random_below(random, 3) ? 400 : 2);
+    config.max_lag_ns = milliseconds(random, 1, 60);
+    config.idle_timeout_ns = milliseconds(random, 1, 200);
+    config.time_limit_ns = milliseconds(random, 1, 1500);
+    if (config.pace != PACE_CAPTURE && random_below(random, 3) == 0) {
+        config.warmup_ns = milliseconds(random, 1, 200);
+    }
+    if (seed % 100 == 0) { /* enough on one client to wrap its IDs twice */
+        config.pacer.rate = 100000;
+        config.window = config.clients * 5000;
+        config.clients = 1;
+        config.time_limit_ns = 1500 * NS_PER_MS;
+    }
+    return config;
+}
+
+/* Returns how often the first client's IDs wrapped. */
+static uint64_t play_schedule(uint64_t seed, interval_t *all)
+{
+    random_t random = random_seeded(seed, 0);
+    pair_config_t config = random_config(&random, seed);
+    misbehaviour_t faults = {.drop = sometimes(&random, 0.3),
+                             .duplicate = sometimes(&random, 0.3),
+                             .late = sometimes(&random, 0.1),
+                             .wrong_question = sometimes(&random, 0.1),
+                             .refusal = sometimes(&random, 0.05),
+                             .short_write = sometimes(&random, 0.3),
+                             .hang_up = sometimes(&random, 0.002),
+                             .longest_delay_ns = milliseconds(&random, 2, 30)};
+    bool wraps = seed % 100 == 0;
+    uint64_t items = !wraps && random_below(&random, 2) ? 1 + random_below(&random, 1500) : 0;
+    time_ns_t signal = SIMULATED_START_NS + milliseconds(&random, wraps ? 1400 : 0, 8000);
+    time_ns_t reporter_back = SIMULATED_START_NS + milliseconds(&random, 0, 2500);
+    double pauses = sometimes(&random, 0.002);
+
+    trial_t t;
+    begin(&t, config, faults, items);
+    while (!pair_finished(&t.sim.pair) && t.sim.now < signal) {
+        simulator_step(&t.sim, random_unit(&random) < pauses ? milliseconds(&random, 1, 100) : 0);
+        if (t.sim.now >= reporter_back) {
+            report(&t);
+        }
+    }
+    bool interrupted = !pair_finished(&t.sim.pair);
+    pair_stop(&t.sim.pair, t.sim.now, false);
+    finish(&t);
+
+    const counters_t *count = &t.total->count;
+    assert_true(interrupted || count->interrupted == 0);
+    assert_int_equal(count->unexpected[UNEXPECTED_LATE], t.sim.late);
+    assert_int_equal(interval_unexpected(t.total), t.sim.late + t.sim.others_unexpected);
+    if (!interrupted && t.sim.pair.sender.ended_by_input) { /* only a capture's misses use items */
+        assert_int_equal(
+            count->queries + (config.pace == PACE_CAPTURE ? interval_missed(t.total) : 0), items);
+    }
+    uint64_t wrapped = t.sim.pair.client_stats[0].queries / IDS_PER_CLIENT;
+    interval_add(all, t.total);
+    end(&t);
+    return wrapped;
+}
+
+static void counting_rules_hold_on_seeded_schedules(void **state)
+{
+    (void)state;
+    interval_t *all = interval_new();
+    uint64_t wraps = 0;
+    for (uint64_t seed = 0; seed < SCHEDULES; seed++) {
+        wraps += play_schedule(seed, all);
+    }
+    const counters_t *c = &all->count;
+    uint64_t exercised[] = {wraps,
+                            c->timeouts,
+                            c->connection_lost,
+                            c->failed,
+                            c->interrupted,
+                            c->missed_window,
+                            c->missed_generator,
+                            c->unexpected[UNEXPECTED_LATE],
+                            c->unexpected[UNEXPECTED_UNKNOWN_ID],
+                            c->unexpected[UNEXPECTED_WRONG_QUESTION]};
+    for (size_t i = 0; i < COUNT_OF(exercised); i++) {
+        assert_true(exercised[i] >= 5);
+    }
+    free(all);
+}
+
+static void a_fixed_rate_fills_its_time_exactly(void **state)
+{
+    (void)state;
+    trial_t t;
+    begin(&t, paced(2, 5 * NS_PER_S), healthy, 0);
+    finish(&t);
+    assert_int_equal(t.total->count.responses, 10);
+    assert_int_equal(t.intervals, 5);
+    end(&t);
+
+    begin(&t, paced(100, 0), dead, 300); /* the wait for the lost adds no interval */
+    finish(&t);
+    assert_int_equal(t.total->count.timeouts, 300);
+    assert_int_equal(t.intervals, 3);
+    assert_int_equal(t.total->until_ns - t.total->since_ns, 3 * NS_PER_S);
+    end(&t);
+}
+
+static void an_interval_is_handed_over_once_its_queries_have_outcomes(void **state)
+{
+    (void)state;
+    trial_t t;
+    begin(&t, paced(100, 5 * NS_PER_S), healthy, 0);
+    run_until(&t, NS_PER_S + 30 * NS_PER_MS);
+    assert_int_equal(t.intervals, 1);
+    t.sim.faults = dead;
+    run_until(&t, 2900 * NS_PER_MS);
+    assert_int_equal(t.intervals, 1);
+    run_until(&t, 3030 * NS_PER_MS);
+    assert_int_equal(t.intervals, 2);
+    end(&t);
+}
+
+static void a_pause_is_the_generators_fault_and_brings_no_flood(void **state)
+{
+    (void)state;
+    trial_t t;
+    pair_config_t config = paced(1000, NS_PER_S);
+    config.window = 100;
+    begin(&t, config, healthy, 0);
+    run_until(&t, 200 * NS_PER_MS);
+    simulator_step(&t.sim, 300 * NS_PER_MS);
+    finish(&t);
+    assert_in_range(t.total->count.missed_generator, 249, 251);
+    assert_int_equal(t.total->count.missed_window + t.total->count.timeouts, 0);
+    assert_int_equal(t.sim.pair.hindrances.held_by_window, 0);
+    assert_true(t.total->latency.max_ns <= NS_PER_MS);
+    end(&t);
+}
+
+static void a_full_window_is_not_the_generators_fault(void **state)
+{
+    (void)state;
+    trial_t t;
+    pair_config_t config = paced(2000, NS_PER_S);
+    config.window = 100;
+    begin(&t, config, dead, 0);
+    run_until(&t, 200 * NS_PER_MS);
+    simulator_step(&t.sim, 300 * NS_PER_MS);
+    finish(&t);
+    assert_int_equal(t.total->count.missed_generator, 0);
+    assert_in_range(t.total->count.missed_window, 1800, 1900);
+    end(&t);
+}
+
+static void more_than_65536_can_be_in_flight_given_the_clients(void **state)
+{
+    (void)state;
+    trial_t t;
+    pair_config_t config = paced(100000, NS_PER_S);
+    config.timeout_ns = 2 * NS_PER_S;
+    begin(&t, config, dead, 0);
+    finish(&t);
+    assert_int_equal(t.total->count.queries, IDS_PER_CLIENT);
+    assert_int_equal(t.sim.pair.hindrances.missed_for_ids, 100000 - IDS_PER_CLIENT);
+    assert_int_equal(t.total->count.missed_window, 100000 - IDS_PER_CLIENT);
+    end(&t);
+
+    config.clients = 2;
+    begin(&t, config, dead, 0);
+    finish(&t);
+    assert_int_equal(t.sim.most_in_flight, 100000);
+    end(&t);
+}
+
+static void clients_get_even_shares_of_a_second(void **state)
+{
+    (void)state;
+    trial_t t;
+    pair_config_t config = paced(100000, NS_PER_S);
+    config.clients = 256;
+    begin(&t, config, healthy, 0);
+    finish(&t);
+    for (uint32_t client = 0; client < config.clients; client++) {
+        assert_in_range(t.sim.pair.client_stats[client].queries, 371, 410); /* 390, within 5% */
+    }
+    end(&t);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(counting_rules_hold_on_seeded_schedules),
+        cmocka_unit_test(a_fixed_rate_fills_its_time_exactly),
+        cmocka_unit_test(an_interval_is_handed_over_once_its_queries_have_outcomes),
+        cmocka_unit_test(a_pause_is_the_generators_fault_and_brings_no_flood),
+        cmocka_unit_test(a_full_window_is_not_the_generators_fault),
+        cmocka_unit_test(more_than_65536_can_be_in_flight_given_the_clients),
+        cmocka_unit_test(clients_get_even_shares_of_a_second),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
