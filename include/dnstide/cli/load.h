@@ -17,8 +17,9 @@ typedef struct {
     buffer_t commands; /* of run_command_t */
     int family, doh_method, arrival, progress;
     uint32_t port, spin_below_us;
-    double closed_rate, open_rate; /* -Q and --rate */
-    const char *doh_uri, *shard;
+    duration_ns_t stats_interval_ns; /* -S; 0 if not given */
+    double closed_rate, open_rate;   /* -Q and --rate */
+    const char *doh_uri, *shard, *junit_path;
     const char *output_path; /* after load_prepare, with %r replaced */
     bool updates, binary, json, self_test, dry_run, warnings_to_stdout;
 

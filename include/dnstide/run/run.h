@@ -20,6 +20,7 @@ typedef struct {
     net_config_t net;
     dns_compose_config_t compose;
     bool accept_echo;
+    bool shares_descriptors; /* the other end of each connection is in this process too */
 
     workload_t *workload;
     uint64_t first_item; /* where in the input to begin */
