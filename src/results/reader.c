@@ -304,6 +304,7 @@ bool results_read(const char *path, const sink_t *sink, const remarks_t *remarks
     if (!input) {
         return false;
     }
+    input_ignore_signals(input); /* after Ctrl-C, a test still writes its sum into the pipe */
     reader_t r = {.name = input_name(input),
                   .sink = sink,
                   .remarks = remarks,

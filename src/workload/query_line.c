@@ -110,27 +110,47 @@ static bool read_after_name(const field_t *field, size_t count, reading_t *readi
     return has_ttl || has_class || read_after_type(field + 1, count - 1, reading, cause);
 }
 
-static bool is_rank(field_t field)
+static bool is_address(field_t field)
 {
-    field.length -= field.length > 1 && field.text[field.length - 1] == '.';
-    return field_is_number(field);
+    if (field.length == 0 || (!is_digit(field.text[0]) && !field_has(field, ':'))) {
+        return false;
+    }
+    char text[INET6_ADDRSTRLEN + 1];
+    struct in6_addr address;
+    snprintf(text, sizeof text, "%.*s", (int)field.length, field.text);
+    return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
-/* Steps over a rank. A number is a name only in dnsperf's own form, `123 A`. */
-static bool find_name(query_layout_t *layout, const fields_t *fields, size_t *index, err_t *cause)
+/* As lists and spreadsheets write one: `7`, `7.`, `7.0`, `1,400`, `1.4E+03`. */
+static bool is_rank(field_t field)
+{
+    for (size_t i = 0; i < field.length; i++) {
+        if (!is_digit(field.text[i]) && (i == 0 || !memchr(".,E+ ", field.text[i], 5))) {
+            return false;
+        }
+    }
+    return field_is_number(field) || !is_address(field);
+}
+
+/* Steps over a rank. Before a type, a number is a name, as in dnsperf's `123 A`; but in a ranked
+ * list `123,mx` names a country's domain. */
+static bool find_name(const query_layout_t *layout, const fields_t *fields, size_t *index,
+                      err_t *cause)
 {
     const field_t *field = fields->at;
     *index = 0;
     if (fields->count < 2 || !is_rank(field[0])) {
         return true;
     }
-    bool keyword = is_type_word(field[1]) || is_class_word(field[1]);
-    if (!keyword || (layout->ranked && fields->count == 2)) {
-        *index = 1;
+    if (field_has(field[1], '.') || (!is_type_word(field[1]) && !is_class_word(field[1]))) {
+        *index = field_is_number(field[0]) || field_has(field[1], '.');
         return true;
     }
-    bool between_blanks = field[1].text[-1] == ' ' || field[1].text[-1] == '\t';
-    return between_blanks ||
+    if (!field_is_number(field[0]) || field[1].text[-1] == ' ' || field[1].text[-1] == '\t') {
+        return true;
+    }
+    *index = 1;
+    return layout->ranked ||
            err_set(cause, "ambiguous: %s may be a rank or a name", EXCERPT(*field));
 }
 
@@ -200,14 +220,6 @@ static bool split_columns(const columns_t *columns, const char *text, size_t len
     fields_split(text, length, columns->delimiter, fields);
     bool aligned = columns->delimiter == FIELDS_LOOSE || columns->delimiter == '\t';
     return aligned ? fields->count == columns->count : fields->count > 1;
-}
-
-static bool is_address(field_t field)
-{
-    char text[INET6_ADDRSTRLEN + 1];
-    struct in6_addr address;
-    snprintf(text, sizeof text, "%.*s", (int)field.length, field.text);
-    return inet_pton(AF_INET, text, &address) == 1 || inet_pton(AF_INET6, text, &address) == 1;
 }
 
 /* Nearly any word is a valid name. Without a type to vouch for it, it must look like a host's. */
@@ -294,13 +306,30 @@ query_line_kind_t query_line_parse(query_layout_t *layout, const char *text, siz
     return valid && encode(&reading, question, cause) ? QUERY_LINE_QUERY : QUERY_LINE_BAD;
 }
 
+/* The length of `123,` at the start of a line, or 0. */
+static size_t rank_length(const char *text, size_t length, char delimiter)
+{
+    size_t digits = 0;
+    while (digits < length && is_digit(text[digits])) {
+        digits++;
+    }
+    return digits > 0 && digits < length && text[digits] == delimiter ? digits + 1 : 0;
+}
+
 bool query_line_parse_usual(const query_layout_t *layout, const char *text, size_t length,
                             question_t *question)
 {
     const columns_t *columns = &layout->columns;
-    if (layout->ranked ||
-        (columns->name != COLUMN_NONE && (columns->name != 0 || columns->type != 1))) {
-        return false;
+    bool named = columns->name != COLUMN_NONE;
+    bool may_have_type = !named || (columns->name == 0 && columns->type == 1);
+    if (named ? columns->name != 0 : layout->ranked) {
+        size_t rank = rank_length(text, length, ',');
+        if (rank == 0 || (named && (columns->name != 1 || columns->delimiter != ',' ||
+                                    columns->type == 0 || columns->class == 0))) {
+            return false;
+        }
+        text += rank;
+        length -= rank;
     }
     size_t used = 0;
     size_t size = dns_name_scan_plain(text, length, question->bytes, &used);
@@ -316,7 +345,8 @@ bool query_line_parse_usual(const query_layout_t *layout, const char *text, size
         char separator = text[used];
         const char *word = text + used + 1;
         size_t word_length = length - used - 1;
-        if ((separator != ' ' && separator != '\t' && separator != ',' && separator != ';') ||
+        if (!may_have_type ||
+            (separator != ' ' && separator != '\t' && separator != ',' && separator != ';') ||
             word_length == 0 || is_digit(*word) || !dns_type_parse(word, word_length, &type)) {
             return false;
         }

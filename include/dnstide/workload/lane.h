@@ -1,4 +1,4 @@
-/* One pair's cursor over a store: every so-manieth item of the repeated input. */
+/* One pair's cursor over a store: its share of the repeated input, as a split defines it. */
 #pragma once
 
 #include "dnstide/base/macros.h"

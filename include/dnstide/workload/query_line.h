@@ -25,7 +25,7 @@ typedef enum {
 query_line_kind_t query_line_parse(query_layout_t *layout, const char *text, size_t length,
                                    question_t *question, err_t *cause);
 
-/* The same, and much faster, for the usual line alone: a plain name with a dot, and perhaps one
- * separator and a type. False for any other. */
+/* The same, and much faster, for the usual line alone: a plain name with a dot, perhaps after a
+ * rank, perhaps before one separator and a type. False for any other. */
 bool query_line_parse_usual(const query_layout_t *layout, const char *text, size_t length,
                             question_t *question);
