@@ -1,54 +1,57 @@
 #include "dnstide/experiment/merge.h"
 
+#include "dnstide/base/interrupt.h"
 #include "dnstide/cli/commands.h"
 #include "dnstide/cli/messages.h"
+#include "dnstide/cli/replacement.h"
 #include "dnstide/experiment/verdict.h"
 #include "dnstide/results/reader.h"
 #include "dnstide/results/writer.h"
 
 #include <string.h>
+#include <unistd.h>
 
 typedef struct {
     const char *output_path;
-    FILE *output;
 } merge_args_t;
 
 static const option_t merge_options[] = {
-    {'o', "output", "FILE", "write the merged result here (default: standard output)",
-     option_string, .offset = offsetof(merge_args_t, output_path)},
+    {'o', "output", "FILE", "write the merged result here (standard output)", option_string,
+     .offset = offsetof(merge_args_t, output_path)},
     {0},
 };
 
 static bool write_record(void *context, const record_t *record, err_t *err)
 {
-    const merge_args_t *args = context;
-    return results_write(
-        args->output, args->output == stdout ? "standard output" : args->output_path, record, err);
+    const replacement_t *output = context;
+    return (!interrupt_seen() || err_set(err, "interrupted while writing %s", output->name)) &&
+           results_write(output->file, output->name, record, err);
 }
 
-/* The output is opened last, so that an error leaves an earlier file of its name alone. */
-static bool merge_files(merge_t *merge, const string_list_t *files, merge_args_t *args, err_t *err)
+static bool merge_files(merge_t *merge, const string_list_t *files, const merge_args_t *args,
+                        err_t *err)
 {
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->items[i];
+        if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO)) {
+            return err_set(err,
+                           "standard input is a terminal; name a file, or pipe results into it");
+        }
         sink_t sink = merge_sink(merge, strcmp(path, "-") == 0 ? "standard input" : path);
         if (!results_read(path, &sink, &cli_remarks, err)) {
             return false;
         }
     }
-    if (!merge_plan(merge, err)) {
-        return false;
-    }
-    args->output = cli_output_open(args->output_path, files->items, files->count, err);
-    if (!args->output) {
-        return false;
-    }
-    err_t later;
-    bool written = merge_write(merge, &(sink_t){write_record, args}, err);
-    return cli_output_close(args->output, args->output_path, written ? err : &later) && written;
+    replacement_t output = {0};
+    bool written = merge_plan(merge, err) && interrupt_install(err) &&
+                   replacement_open(&output, args->output_path, files->items, files->count, err) &&
+                   merge_write(merge, &(sink_t){write_record, &output}, err) &&
+                   replacement_commit(&output, err);
+    replacement_free(&output);
+    return written;
 }
 
-static int run_merge(const string_list_t *files, merge_args_t *args)
+static int run_merge(const string_list_t *files, const merge_args_t *args)
 {
     if (files->count == 0) {
         return cli_fail(
