@@ -16,6 +16,7 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define BATCH 64
 #define SLOT_BYTES (65536 + 128)
@@ -66,18 +67,25 @@ static int compare_lengths(const void *a, const void *b)
     return (int)((const struct iovec *)a)->iov_len - (int)((const struct iovec *)b)->iov_len;
 }
 
-/* A segmented send takes one length, so this keeps only batches that have one. */
-static void group_by_length(ceiling_t *c)
+/* A segmented send takes one length, so this keeps only batches that have one, and makes each
+ * one piece of memory. */
+static void group_by_length(ceiling_t *c, buffer_t *bytes)
 {
     qsort(c->queries, c->query_count, sizeof *c->queries, compare_lengths);
+    buffer_t grouped = {0};
+    uint8_t *out = buffer_reserve(&grouped, bytes->size);
     size_t kept = 0;
-    for (size_t i = 0; i + BATCH <= c->query_count; i += BATCH) {
-        bool alike = c->queries[i].iov_len == c->queries[i + BATCH - 1].iov_len;
-        for (size_t j = 0; alike && j < BATCH; j++) {
-            c->queries[kept++] = c->queries[i + j];
+    for (size_t i = 0; out && i + BATCH <= c->query_count; i += BATCH) {
+        size_t size = c->queries[i].iov_len;
+        bool alike = size == c->queries[i + BATCH - 1].iov_len;
+        for (size_t j = 0; alike && j < BATCH; j++, out += size) {
+            memcpy(out, c->queries[i + j].iov_base, size);
+            c->queries[kept++] = (struct iovec){out, size};
         }
     }
     c->query_count = kept;
+    buffer_free(bytes);
+    *bytes = grouped;
 }
 
 static void load_queries(ceiling_t *c, buffer_t *bytes)
@@ -101,7 +109,7 @@ static void load_queries(ceiling_t *c, buffer_t *bytes)
     c->queries = (struct iovec *)list.bytes;
     c->query_count = list.size / sizeof *c->queries;
     if (c->segment && c->queries) {
-        group_by_length(c);
+        group_by_length(c, bytes);
     }
     if (bytes->failed || list.failed || c->query_count < BATCH) {
         errx(1, "cannot load a batch of queries from %s", c->path);
@@ -142,10 +150,12 @@ static void send_batch(ceiling_t *c)
     struct mmsghdr out[BATCH];
     unsigned count = c->segment ? 1 : BATCH;
     for (unsigned i = 0; i < count; i++) {
-        out[i].msg_hdr = (struct msghdr){.msg_iov = &queries[i], .msg_iovlen = BATCH / count};
+        out[i].msg_hdr = (struct msghdr){.msg_iov = &queries[i], .msg_iovlen = 1};
     }
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint16_t))] = {0};
+    struct iovec whole = {queries->iov_base, BATCH * queries->iov_len};
     if (c->segment) {
+        out->msg_hdr.msg_iov = &whole;
         struct cmsghdr *header = (struct cmsghdr *)control;
         *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(uint16_t)),
                                    .cmsg_level = SOL_UDP,
