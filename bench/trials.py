@@ -7,7 +7,9 @@ import records
 from rig import BenchError, Rig, Server, find_number, tool
 
 # dnstcpbench has no time limit, so it gets as many queries as keep it busy for about that long.
-CONNECTIONS_PER_SECOND = 15_000
+CONNECTIONS_PER_SECOND = 10_000
+# dnsperf 2.10 loses DoH answers that share a TLS record, so both generators get them singly.
+SERVER_OPTIONS = {"dot": ("--dot-port", 0), "doh": ("--doh-port", 0, "--doh-record-per-answer")}
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,7 @@ def _command(
 
 def run_trial(rig: Rig, trial: Trial, setting: str, seconds: float) -> Sample:
     seconds *= trial.length
-    tls_port = [f"--{trial.transport}-port", 0] if trial.transport in ("dot", "doh") else []
-    with rig.serve("--offload", trial.server_offload, *tls_port) as server:
+    with rig.serve("--offload", trial.server_offload, *SERVER_OPTIONS.get(trial.transport, ())) as server:
         command = _command(rig, trial.program, trial.transport, server, seconds)
         extra = rig.extra if trial.program == "dnstide" else ()
         usage, peak = rig.run([*command, *setting.split(), *extra], seconds)

@@ -40,6 +40,7 @@ typedef struct connection {
 struct connections {
     int epoll_fd;
     responder_t *responder;
+    bool record_per_answer;
     LIST_HEAD(, connection) all;
     connection_t *delivered;
     server_tls_filter_t filter;
@@ -47,7 +48,7 @@ struct connections {
     uint8_t input[READ_BYTES];
 };
 
-connections_t *connections_new(responder_t *responder, err_t *err)
+connections_t *connections_new(responder_t *responder, bool record_per_answer, err_t *err)
 {
     connections_t *set = calloc(1, sizeof *set);
     if (!set) {
@@ -55,6 +56,7 @@ connections_t *connections_new(responder_t *responder, err_t *err)
         return NULL;
     }
     set->responder = responder;
+    set->record_per_answer = record_per_answer;
     set->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (set->epoll_fd < 0 || !server_tls_filter_init(&set->filter)) {
         err_system(err, errno, "cannot prepare for connections");
@@ -210,14 +212,18 @@ static void take_frames(connections_t *set, connection_t *c, const uint8_t *byte
 
 static void send_http(connections_t *set, connection_t *c)
 {
-    bool more = false;
-    do {
-        if (can_send(c) && !c->closing) {
-            c->closing = !server_http_send(c->http, &set->answers, WRITE_ENOUGH_BYTES);
+    bool singly = c->tls && set->record_per_answer;
+    for (bool more = true; more && can_send(c) && !c->closing;) {
+        c->closing = !server_http_send(c->http, &set->answers, WRITE_ENOUGH_BYTES, singly);
+        more = set->answers.size > 0;
+        if (singly && set->encrypted.size < WRITE_ENOUGH_BYTES) {
+            server_tls_encrypt(c->tls, &set->answers, false, &set->encrypted);
+            recycle(c, &set->answers);
+        } else {
+            transmit(set, c, &set->answers, false);
         }
-        more = set->answers.size >= WRITE_ENOUGH_BYTES;
-        transmit(set, c, &set->answers, false);
-    } while (more);
+    }
+    transmit(set, c, &set->answers, false);
 }
 
 /* Takes plain text, if any, and sends all that can be sent. */

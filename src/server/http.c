@@ -14,6 +14,7 @@
 #define MEDIA_TYPE "application/dns-message"
 /* Of the bodies that one connection may keep waiting, in each direction. */
 #define BODIES_MAX_BYTES (64 << 20)
+#define FRAME_TYPE_AT 3
 #define WINDOW_BYTES (16 << 20)
 
 /* Only newer releases have it, and some distributions added it to older ones. */
@@ -325,7 +326,7 @@ void server_http_deliver(server_http_t *http, const held_answer_t *held)
     }
 }
 
-bool server_http_send(server_http_t *http, buffer_t *out, size_t enough)
+bool server_http_send(server_http_t *http, buffer_t *out, size_t enough, bool one_body)
 {
     while (out->size < enough) {
         const uint8_t *bytes = NULL;
@@ -335,6 +336,9 @@ bool server_http_send(server_http_t *http, buffer_t *out, size_t enough)
                                  nghttp2_session_want_write(http->session));
         }
         buffer_append(out, bytes, (size_t)size);
+        if (one_body && size > FRAME_TYPE_AT && bytes[FRAME_TYPE_AT] == NGHTTP2_DATA) {
+            break;
+        }
     }
     return true;
 }
@@ -363,9 +367,9 @@ void server_http_deliver(server_http_t *http, const held_answer_t *held)
     (void)http, (void)held;
 }
 
-bool server_http_send(server_http_t *http, buffer_t *out, size_t enough)
+bool server_http_send(server_http_t *http, buffer_t *out, size_t enough, bool one_body)
 {
-    (void)http, (void)out, (void)enough;
+    (void)http, (void)out, (void)enough, (void)one_body;
     return false;
 }
 

@@ -152,7 +152,7 @@ static bool launch(worker_t *worker, err_t *err)
     if (worker->fds[WAIT_TIMER] < 0) {
         return err_system(err, errno, "cannot make a timer");
     }
-    worker->connections = connections_new(&worker->responder, err);
+    worker->connections = connections_new(&worker->responder, config->record_per_answer, err);
     if (!worker->connections) {
         return false;
     }

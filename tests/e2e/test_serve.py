@@ -140,9 +140,9 @@ def test_dig_is_answered(servers, flags):
     assert "(good)" in text and "WARNING" not in text
 
 
-@pytest.mark.parametrize("transport", ["udp", "tcp", "dot"])
+@pytest.mark.parametrize("transport", ["udp", "tcp", "dot", "doh"])
 def test_dnsperf_loses_nothing(servers, queries, transport):
-    server = servers.serve("-T", 2)
+    server = servers.serve("-T", 2, "--doh-record-per-answer", doh=True)
     text = output_of("dnsperf", *server.target(transport), "-d", queries, "-n", 3, "-c", 4)
     assert "NOERROR 3000 (100.00%)" in text
     assert received(server) == 3000

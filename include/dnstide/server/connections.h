@@ -6,7 +6,7 @@
 
 typedef struct connections connections_t;
 
-connections_t *connections_new(responder_t *responder, err_t *err);
+connections_t *connections_new(responder_t *responder, bool record_per_answer, err_t *err);
 
 /* Closes them all. No held answer may be delivered afterwards. */
 void connections_free(connections_t *set);

@@ -17,6 +17,6 @@ bool server_http_receive(server_http_t *http, const uint8_t *bytes, size_t size,
 
 void server_http_deliver(server_http_t *http, const held_answer_t *held);
 
-/* Appends frames to `out` until there are no more or it holds `enough`. False once the session is
- * over, after a GOAWAY or an error. */
-bool server_http_send(server_http_t *http, buffer_t *out, size_t enough);
+/* Appends frames to `out` until there are no more, it holds `enough`, or with `one_body` it holds
+ * a DATA frame. False once the session is over, after a GOAWAY or an error. */
+bool server_http_send(server_http_t *http, buffer_t *out, size_t enough, bool one_body);

@@ -25,6 +25,7 @@ typedef struct {
     uint32_t threads;
     offload_t offload;
     const char *certificate_path, *key_path; /* NULL for a throw-away certificate */
+    bool record_per_answer; /* DoH: no TLS record holds the bodies of two answers */
     uint64_t seed;
     server_faults_t faults;
 } server_config_t;
