@@ -31,6 +31,12 @@ def keeps(percent: float | None) -> tuple[Check]:
     return (Check(Measure("rate", "%", percent), lambda a, b: 100 * a.rate / b.rate),)
 
 
+def thrifty(at_least: float | None) -> Check:
+    """Unlike the rate, this still tells two generators apart when the server limits both."""
+    measure = Measure("answers per CPU second", "x", at_least)
+    return Check(measure, lambda a, b: b.cpu_per_answer / a.cpu_per_answer)
+
+
 def holds(rate: float, percent: float) -> Check:
     return Check(Measure("rate held", "%", percent), lambda a, _: 100 * a.rate / rate)
 
@@ -64,7 +70,7 @@ PACED = dnstide("--rate 100k -c 256 --json")
 SMALL = Check(Measure("peak memory", " MiB", at_most=32), lambda a, _: a.peak_bytes / MIB)
 
 ROWS = {
-    "udp": Row("UDP, ordinary server", UDP, ceiling(), keeps(90)),
+    "udp": Row("UDP, ordinary server", UDP, ceiling(), (*keeps(90), thrifty(None))),
     "udp-dnsperf": Row("UDP, ordinary server", UDP, dnsperf("udp"), faster(1.5)),
     "offload": Row("UDP, offload at both ends", OFFLOADED, dnsperf("udp"), faster(10)),
     "offload-ceiling": Row(
@@ -80,12 +86,7 @@ ROWS = {
         "One query per TCP connection",
         dnstide("-c 64 -q 64 -O num-queries-per-conn=1", "tcp"),
         Trial("dnstcpbench", tuple(f"--workers {n}" for n in (1, 4, 16, 100)), "tcp"),
-        (
-            Check(
-                Measure("answers per CPU second", "x", at_least=1.2),
-                lambda a, b: b.cpu_per_answer / a.cpu_per_answer,
-            ),
-        ),
+        (thrifty(1.2),),
     ),
     "rate-100k": Row(
         "100,000 a second",
@@ -121,5 +122,7 @@ ROWS = {
             ),
         ),
     ),
-    "threads": Row("Two threads on one core", ceiling("-2"), ceiling(), keeps(None)),
+    "threads": Row(
+        "Two threads on one core", ceiling("-2"), ceiling(), (*keeps(None), thrifty(None))
+    ),
 }

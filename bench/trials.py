@@ -57,7 +57,9 @@ def _command(
 
 def run_trial(rig: Rig, trial: Trial, setting: str, seconds: float) -> Sample:
     seconds *= trial.length
-    with rig.serve("--offload", trial.server_offload, *SERVER_OPTIONS.get(trial.transport, ())) as server:
+    with rig.serve(
+        "--offload", trial.server_offload, *SERVER_OPTIONS.get(trial.transport, ())
+    ) as server:
         command = _command(rig, trial.program, trial.transport, server, seconds)
         extra = rig.extra if trial.program == "dnstide" else ()
         usage, peak = rig.run([*command, *setting.split(), *extra], seconds)
