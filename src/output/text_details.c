@@ -113,9 +113,8 @@ static void append_counts(buffer_t *to, const counters_t *count, bool sum, bool 
 
 static void append_streams(buffer_t *to, const interval_t *stats, bool sum, bool buckets)
 {
-    if (!sum) {
-        append_count(to, "Open connections:", stats->active_connections, true);
-    }
+    append_label(to, "Open connections:");
+    buffer_printf(to, "%" PRIu64 "%s\n", stats->active_connections, sum ? " at the end" : "");
     if (stats->count.resumptions_offered > 0) {
         append_label(to, "TLS resumptions:");
         buffer_printf(to, "%" PRIu64 " of %" PRIu64 " offered\n",
@@ -154,7 +153,7 @@ static void append_resources(buffer_t *to, const record_t *record)
         }
         append_label(to, "Server traffic:");
         terminal_append_text(to, link->name);
-        buffer_printf(to, " in %" PRIu64 " packets (%sB), out %" PRIu64 " packets (%sB)\n",
+        buffer_printf(to, ": %" PRIu64 " packets in (%sB), %" PRIu64 " out (%sB)\n",
                       link->rx_packets, units_rate((double)link->rx_bytes).text, link->tx_packets,
                       units_rate((double)link->tx_bytes).text);
     }

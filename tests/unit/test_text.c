@@ -196,8 +196,8 @@ static void test_verbose_intervals_have_cumulative_run_time(void **state)
 static void test_new_lines_share_no_word_with_dnsperf_labels(void **state)
 {
     static const char *const words[] = {
-        "Queries", "Latency", "latency",  "tatistics", "sent",  "complete", "lost",       "min ",
-        "max ",    "Average", "Run time", "second",    "codes", " - ",      "onnections:"};
+        "Queries", "Latency", "latency",  "tatistics", "sent",  "complete", "lost",         "min ",
+        "max ",    "Average", "Run time", "second",    "codes", " - ",      "Reconnections"};
     fixture_t *f = *state;
     client_stats_t clients[2] = {{.responses = 1}};
     resources_t used = {.interface_count = 1, .interfaces = {{"lo", 1, 2, 3000, 4000}}};
@@ -215,7 +215,7 @@ static void test_new_lines_share_no_word_with_dnsperf_labels(void **state)
     assert_true(offer(f, (record_t){.kind = RECORD_SUM, .resources = &used}));
     const char *ours = strstr(f->out.text, "Details:");
     assert_has(ours, "  Handshakes from 0.000005 s to 0.000005 s = 1\n");
-    assert_has(ours, "lo in 1 packets (3kB), out 2 packets (4kB)\n");
+    assert_has(ours, "lo: 1 packets in (3kB), 2 out (4kB)\n");
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (strstr(ours, words[i])) {
             fail_msg("'%s' in:\n%s", words[i], ours);
