@@ -23,7 +23,7 @@ static bool parse_percentile(const char *name, double *share)
     return tolower((unsigned char)*name) == 'p' && units_parse_share(percent, share) && *share > 0;
 }
 
-static bool parse_metric(const char *name, gate_t *gate, err_t *err)
+bool gate_parse_metric(const char *name, gate_t *gate, err_t *err)
 {
     static const char *const names[] = {[GATE_MAX] = "max",
                                         [GATE_AVG] = "avg",
@@ -82,7 +82,7 @@ static bool parse_expression(const char *expression, gate_t *gate, err_t *err)
     }
     gate->above = *sign == '>';
     *sign = '\0';
-    return parse_metric(name, gate, err) && parse_limit(sign + 1, gate, err);
+    return gate_parse_metric(name, gate, err) && parse_limit(sign + 1, gate, err);
 }
 
 bool gate_parse(const char *expression, gate_t *gate, err_t *err)

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* XML 1.0 has no way to hold control characters, U+FFFE or U+FFFF. */
 static void put_text(buffer_t *xml, const char *text)
@@ -100,6 +101,22 @@ void junit_add_outcome(junit_t *report, const char *suite, const char *name, out
     junit_t cases = {0};
     add_case(&cases, suite, name, outcome, text);
     add_suite(report, suite, &cases);
+}
+
+bool junit_would_destroy(const char *path, const char *other, err_t *err)
+{
+    struct stat a;
+    struct stat b;
+    if (!other || strcmp(path, "-") == 0) {
+        return false;
+    }
+    bool same = stat(path, &a) == 0 ? S_ISREG(a.st_mode) && stat(other, &b) == 0 &&
+                                          a.st_dev == b.st_dev && a.st_ino == b.st_ino
+                                    : strcmp(path, other) == 0;
+    if (same) {
+        err_set(err, "--junit %s: that file is in use here, and would be destroyed", path);
+    }
+    return same;
 }
 
 bool junit_write(junit_t *report, const char *path, err_t *err)

@@ -362,3 +362,18 @@ const char *verdict_title(const verdict_t *verdict)
 {
     return finished_text(&verdict->title);
 }
+
+void verdict_add_to(const verdict_t *verdict, overall_t *overall)
+{
+    int precedence = verdict->flaw == FLAW_GENERATOR      ? 3
+                     : verdict->outcome == OUTCOME_FAILED ? 2
+                                                          : verdict->outcome != OUTCOME_OK;
+    overall->runs++;
+    overall->failed += verdict->outcome == OUTCOME_FAILED;
+    overall->invalid += verdict->outcome == OUTCOME_INVALID;
+    if (precedence > overall->precedence) {
+        overall->precedence = precedence;
+        overall->outcome = verdict->outcome;
+        err_set(&overall->cause, "%.200s: %s", verdict_title(verdict), verdict->cause.text);
+    }
+}

@@ -122,3 +122,21 @@ bool decode_histogram(const json_t *object, const char *key, histogram_t *h, err
     }
     return decode_object(member, h, err) || err_set(err, "%s: %s", key, err->text);
 }
+
+bool decode_wide_buckets(const json_t *histogram, buffer_t *buckets, err_t *err)
+{
+    const json_t *list = json_object_get(histogram, "buckets");
+    buckets->size = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *entry = json_array_get(list, i);
+        double high = MIN(json_number_value(json_array_get(entry, 1)), (double)FIELD_MAX_LATENCY);
+        histogram_bucket_t bucket = {(duration_ns_t)json_number_value(json_array_get(entry, 0)),
+                                     (duration_ns_t)high,
+                                     (uint64_t)json_number_value(json_array_get(entry, 2))};
+        histogram_bucket_t ours = histogram_bucket_of(bucket.high_ns);
+        if (bucket.count > 0 && bucket.high_ns - bucket.low_ns > ours.high_ns - ours.low_ns) {
+            buffer_append(buckets, &bucket, sizeof bucket);
+        }
+    }
+    return !buckets->failed || err_memory(err);
+}

@@ -15,6 +15,9 @@ typedef struct {
     const remarks_t *remarks;
     err_t *err;
     size_t line;
+    buffer_t pending;  /* read, and not yet taken */
+    uint64_t consumed; /* the bytes before `pending` */
+    uint64_t record_end;
     bool sink_failed;
 
     /* A line that is no JSON. Whether it was cut off or is damaged shows in what follows it. */
@@ -27,7 +30,7 @@ typedef struct {
     uint64_t interval_count, interval_queries;
 
     interval_t *stats;
-    buffer_t params, clients;
+    buffer_t params, clients, wide_buckets;
 } reader_t;
 
 typedef struct {
@@ -38,6 +41,7 @@ typedef struct {
 static bool deliver(reader_t *r, record_t record)
 {
     record.header = &r->header;
+    record.end_offset = r->record_end;
     r->sink_failed = !r->sink->write(r->sink->context, &record, r->err);
     return !r->sink_failed;
 }
@@ -91,7 +95,14 @@ static bool take_stats(reader_t *r, const json_t *object, record_kind_t kind)
     }
     r->summed = true;
     record.summary = &summary;
-    return decode_summary(object, r->stats, &summary, &r->clients, r->err) && deliver(r, record);
+    if (!decode_summary(object, r->stats, &summary, &r->clients, r->err) ||
+        !decode_wide_buckets(json_object_get(object, "response_latency"), &r->wide_buckets,
+                             r->err)) {
+        return false;
+    }
+    record.wide_buckets = (const histogram_bucket_t *)r->wide_buckets.bytes;
+    record.wide_bucket_count = r->wide_buckets.size / sizeof(histogram_bucket_t);
+    return deliver(r, record);
 }
 
 static bool has_type(const json_t *object, const char *type)
@@ -144,9 +155,10 @@ static void remark_cut_off(reader_t *r)
     r->broken_line = 0;
 }
 
-/* Releases `object`, which is NULL for a line that did not parse. */
-static bool take_parsed(reader_t *r, json_t *object, const json_error_t *error)
+/* Releases `object`, which is NULL if `text` did not parse. */
+static bool take_parsed(reader_t *r, span_t text, json_t *object, const json_error_t *error)
 {
+    r->record_end = r->consumed + (uint64_t)(text.bytes + text.size - (char *)r->pending.bytes);
     if (has_type(object, "header")) {
         remark_cut_off(r);
     }
@@ -226,26 +238,24 @@ static bool take_line(reader_t *r, span_t text)
     json_error_t error;
     json_t *object = parse(text, &error);
     size_t start = object ? 0 : last_object_start(text);
-    if (start > 0) {
-        /* cat joins a file's header to the end of a file without a final newline. */
-        json_error_t ignored;
-        json_t *header = parse((span_t){text.bytes + start, text.size - start}, &ignored);
-        if (has_type(header, "header")) {
-            object = parse(trimmed((span_t){text.bytes, start}), &error);
-            if (take_parsed(r, object, &error)) {
-                return take_parsed(r, header, &error);
-            }
-            json_decref(header);
-            return false;
-        }
-        json_decref(header);
+    if (start == 0) {
+        return take_parsed(r, text, object, &error);
     }
-    return take_parsed(r, object, &error);
+    /* cat joins a file's header to the end of a file without a final newline. */
+    json_error_t ignored;
+    span_t before = trimmed((span_t){text.bytes, start});
+    json_t *header = parse((span_t){text.bytes + start, text.size - start}, &ignored);
+    bool ok = has_type(header, "header") ? take_parsed(r, before, parse(before, &error), &error) &&
+                                               take_parsed(r, text, json_incref(header), &error)
+                                         : take_parsed(r, text, NULL, &error);
+    json_decref(header);
+    return ok;
 }
 
 /* Takes the whole lines of `pending`, whose first `searched` bytes hold no line end. */
-static bool take_lines(reader_t *r, buffer_t *pending, size_t searched)
+static bool take_lines(reader_t *r, size_t searched)
 {
+    buffer_t *pending = &r->pending;
     const char *bytes = (const char *)pending->bytes;
     for (size_t start = 0;; r->line++) {
         const char *newline = memchr(bytes + searched, '\n', pending->size - searched);
@@ -256,6 +266,7 @@ static bool take_lines(reader_t *r, buffer_t *pending, size_t searched)
         }
         if (!newline) {
             buffer_consume(pending, start);
+            r->consumed += start;
             return true;
         }
         if (!take_line(r, (span_t){bytes + start, end - start})) {
@@ -265,8 +276,9 @@ static bool take_lines(reader_t *r, buffer_t *pending, size_t searched)
     }
 }
 
-static bool take_input(reader_t *r, input_t *input, buffer_t *pending)
+static bool take_input(reader_t *r, input_t *input)
 {
+    buffer_t *pending = &r->pending;
     input_status_t status = INPUT_DATA;
     while (status == INPUT_DATA || status == INPUT_IDLE) {
         uint8_t *room = buffer_reserve(pending, CHUNK_BYTES);
@@ -276,7 +288,7 @@ static bool take_input(reader_t *r, input_t *input, buffer_t *pending)
         }
         status = input_read(input, room, CHUNK_BYTES, TIME_NEVER, &size, r->err);
         pending->size += size;
-        if (size > 0 && !take_lines(r, pending, pending->size - size)) {
+        if (size > 0 && !take_lines(r, pending->size - size)) {
             return false;
         }
     }
@@ -311,9 +323,9 @@ bool results_read(const char *path, const sink_t *sink, const remarks_t *remarks
                   .err = err,
                   .line = 1,
                   .stats = interval_new()};
-    buffer_t pending = {0};
-    bool ok = r.stats ? take_input(&r, input, &pending) : err_memory(err);
-    buffer_free(&pending);
+    bool ok = r.stats ? take_input(&r, input) : err_memory(err);
+    buffer_free(&r.pending);
+    buffer_free(&r.wide_buckets);
     buffer_free(&r.params);
     buffer_free(&r.clients);
     json_decref(r.header_json);

@@ -42,6 +42,8 @@ const field_t step_fields[] = {
     OPTIONAL("variant", TEXT, experiment.variant),
     OPTIONAL("rate", RATE, experiment.rate),
     OPTIONAL("repeat", U32, experiment.repeat),
+    OPTIONAL("variant_index", U32, experiment.variant_index),
+    OPTIONAL("seed", AMOUNT, experiment.seed),
     {0},
 };
 #undef STRUCTURE

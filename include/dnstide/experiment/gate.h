@@ -32,6 +32,9 @@ typedef struct {
 /* The error names the expression and what is allowed. */
 MUST_CHECK bool gate_parse(const char *expression, gate_t *gate, err_t *err);
 
+/* Only the metric, for a caller that wants readings and no limit. */
+MUST_CHECK bool gate_parse_metric(const char *name, gate_t *gate, err_t *err);
+
 bool gate_is_latency(const gate_t *gate);
 
 /* `span` is the time that the answers of `stats` took. */

@@ -21,6 +21,9 @@ void junit_add(junit_t *report, const verdict_t *verdict);
 void junit_add_outcome(junit_t *report, const char *suite, const char *name, outcome_t outcome,
                        const char *text);
 
+/* True, with a sentence, if writing to `path` would replace the file `other`, which may be NULL. */
+bool junit_would_destroy(const char *path, const char *other, err_t *err);
+
 /* `-` is standard output. */
 MUST_CHECK bool junit_write(junit_t *report, const char *path, err_t *err);
 void junit_free(junit_t *report);

@@ -54,3 +54,14 @@ bool verdict_gate(const verdict_t *verdict, size_t index, gate_result_t *result)
 
 /* The run's name, rate and repeat, as in `knot at 50k q/s, repeat 2`. */
 const char *verdict_title(const verdict_t *verdict);
+
+/* The outcome of many runs together, by the same order of precedence. All zeros is of none. */
+typedef struct {
+    size_t runs, failed, invalid;
+    int precedence; /* of the run that decides */
+    outcome_t outcome;
+    err_t cause; /* begins with that run's title */
+} overall_t;
+
+/* Adds the run that the verdict saw last. */
+void verdict_add_to(const verdict_t *verdict, overall_t *overall);

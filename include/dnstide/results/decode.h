@@ -19,3 +19,6 @@ MUST_CHECK bool decode_summary(const json_t *object, const interval_t *stats,
 /* The member `key` of `object`, if it has one, into an empty histogram. A bucket of another width
  * than ours counts at its middle. */
 MUST_CHECK bool decode_histogram(const json_t *object, const char *key, histogram_t *h, err_t *err);
+
+/* Lists the buckets of a histogram that decode_histogram took, and that are wider than ours. */
+MUST_CHECK bool decode_wide_buckets(const json_t *histogram, buffer_t *buckets, err_t *err);

@@ -12,7 +12,9 @@ typedef struct {
     const char *id; /* NULL outside a ramp */
     const char *variant;
     double rate;
-    uint32_t repeat;
+    uint32_t repeat;        /* from 1 */
+    uint32_t variant_index; /* its place on the command line, from 0 */
+    uint64_t seed;          /* of the whole ramp; each step's own is derived from it */
 } experiment_step_t;
 
 /* Strings are never NULL unless noted, and need not be valid UTF-8. */
@@ -148,6 +150,11 @@ typedef struct {
     const progress_t *progress;   /* progress */
     const struct notice *notices; /* notices: see stats/notice.h */
     size_t notice_count;
+
+    /* From a file only: */
+    uint64_t end_offset; /* the bytes up to the record's closing brace, after decompression */
+    const histogram_bucket_t *wide_buckets; /* sum: answers' buckets that were wider than ours */
+    size_t wide_bucket_count;
 } record_t;
 
 /* Takes records, from one thread at a time. It may block without disturbing a measurement. After it
