@@ -81,6 +81,19 @@ static bool read_after_type(const field_t *rest, size_t count, reading_t *readin
     return true;
 }
 
+/* Improves on `unknown type` for a field that is not the line's first. Yields false. */
+static bool explain_type(const field_t *field, size_t count, err_t *cause)
+{
+    if (count == 1 && is_class_word(*field)) {
+        return err_set(cause, "the class %s has no type after it", EXCERPT(*field));
+    }
+    char before = field->text[-1];
+    if (count > 1 && (before == ',' || before == ';' || before == '|')) {
+        return err_set(cause, "%s; a '%c' inside a name needs a backslash", cause->text, before);
+    }
+    return false;
+}
+
 /* [TTL] [CLASS] TYPE [DATA], in which TTL and class may change places. `count` is at least 1. */
 static bool read_after_name(const field_t *field, size_t count, reading_t *reading, err_t *cause)
 {
@@ -97,9 +110,7 @@ static bool read_after_name(const field_t *field, size_t count, reading_t *readi
         }
     }
     if (!read_type(*field, reading, cause)) {
-        return count == 1 && is_class_word(*field)
-                   ? err_set(cause, "the class %s has no type after it", EXCERPT(*field))
-                   : false;
+        return explain_type(field, count, cause);
     }
     bool plausible = dns_type_has_name(reading->type) || reading->type >= FIRST_PRIVATE_TYPE;
     if (!reading->typed_by_word && !(has_ttl && has_class) && (count > 1 || !plausible)) {
@@ -157,6 +168,10 @@ static bool find_name(const query_layout_t *layout, const fields_t *fields, size
 static bool read_loose(query_layout_t *layout, const fields_t *fields, reading_t *reading,
                        err_t *cause)
 {
+    if (field_is(fields->at[0], "@") || (fields->at[0].length > 1 && *fields->at[0].text == '$')) {
+        return err_set(cause, "%s belongs to a zone file; write every name in full",
+                       EXCERPT(fields->at[0]));
+    }
     size_t index = 0;
     if (!find_name(layout, fields, &index, cause)) {
         return false;
@@ -226,9 +241,6 @@ static bool split_columns(const columns_t *columns, const char *text, size_t len
 static bool check_name(const reading_t *reading, err_t *cause)
 {
     field_t name = reading->name;
-    if (name.text[0] == '$' || field_is(name, "@")) {
-        return err_set(cause, "%s belongs to a zone file; write every name in full", EXCERPT(name));
-    }
     if (memmem(name.text, name.length, "://", 3)) {
         return err_set(cause, "%s is a URL; write its host's name alone", EXCERPT(name));
     }
