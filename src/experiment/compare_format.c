@@ -25,6 +25,12 @@ units_text_t comparison_change_text(const comparison_row_t *row, double change)
     if (row->metric->unit == UNIT_SHARE) {
         return signed_number(change * 100, " pt");
     }
+    if (row->a.value > 0 && change >= 10 * row->a.value) {
+        units_text_t factor;
+        snprintf(factor.text, sizeof factor.text, "x%.24s",
+                 units_rate(MIN(1 + change / row->a.value, 1e12)).text);
+        return factor;
+    }
     return row->a.value > 0 ? signed_number(change / row->a.value * 100, "%")
                             : signed_number(change, "");
 }
@@ -54,7 +60,8 @@ static void add_row(table_t *table, const comparison_row_t *row)
     table_cell(table, "%s", comparison_change_text(row, difference->change).text);
     table_cell(table, "%s to %s", comparison_change_text(row, difference->low).text,
                comparison_change_text(row, difference->high).text);
-    table_cell(table, "%s", comparison_change_text(row, difference->detectable).text + 1);
+    units_text_t detectable = comparison_change_text(row, difference->detectable);
+    table_cell(table, "%s", detectable.text + (*detectable.text == '+'));
     table_cell(table, "%s", finding_names[row->finding]);
 }
 

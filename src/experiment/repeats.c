@@ -128,8 +128,6 @@ static bool add_run(repeats_t *repeats, record_t sum, err_t *err)
         remark(repeats, group, "shards of one test are no repeats; join them with dnstide merge");
     }
     check_settings(repeats, group, header);
-    group->held_back |= sum.stats->count.missed_window > 0 ||
-                        (header->rate == 0 && !header->replay && !header->open_loop);
     if (!sum.resources && repeats->has_resources) {
         sum.resources = &repeats->resources;
     }
@@ -153,6 +151,9 @@ static bool repeats_write(void *context, const record_t *record, err_t *err)
         repeats->resources = (resources_t){0};
         repeats->open = !record->header->monitor_only && find_group(repeats, record->header, err);
         return repeats->open || record->header->monitor_only;
+    }
+    if (repeats->open && verdict_shows_held_back(record)) {
+        group_at(repeats, repeats->last_group)->held_back = true;
     }
     if (record->kind == RECORD_INTERVAL) {
         static const resources_t gap = {.unknown = ~0U};

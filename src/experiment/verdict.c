@@ -22,7 +22,7 @@ struct verdict {
     bool open;          /* a header came, and no sum yet */
     interval_t *so_far; /* stands in for a sum that never comes */
     bool strict;        /* the generator must keep its schedule */
-    bool must_finish, unpaced;
+    bool must_finish, unpaced, held_back;
     buffer_t title;
 
     flaw_t flaw;
@@ -68,12 +68,28 @@ void verdict_free(verdict_t *verdict)
     free(verdict);
 }
 
+static bool is_unpaced(const run_header_t *header)
+{
+    return header->rate == 0 && !header->replay && !header->open_loop;
+}
+
+bool verdict_shows_held_back(const record_t *record)
+{
+    /* Queries that were only delayed are not missed, so the warning is their one trace. */
+    if (record->kind == RECORD_EVENT) {
+        const event_t *event = record->event;
+        return event->kind == EVENT_WARNING && strcmp(event->warning.cause, "window_full") == 0;
+    }
+    return is_unpaced(record->header) || (record->stats && record->stats->count.missed_window > 0);
+}
+
 static void begin_run(verdict_t *v, const run_header_t *header)
 {
     v->open = true;
     v->strict = v->gate_count > 0 || (header->open_loop && !header->replay);
     v->must_finish = v->gate_count > 0 || header->experiment.id;
-    v->unpaced = header->rate == 0 && !header->replay && !header->open_loop;
+    v->unpaced = is_unpaced(header);
+    v->held_back = false;
     v->outcome = OUTCOME_INVALID;
     err_set(&v->cause, "the run did not finish");
     interval_clear(v->so_far);
@@ -186,24 +202,21 @@ static flaw_t find_flaw(const verdict_t *v, const interval_t *sum, const run_sum
 }
 
 /* The flaw that keeps one gate from passing although its value is within the limit. */
-static flaw_t find_gate_flaw(const verdict_t *v, const judged_gate_t *g, const interval_t *sum,
-                             err_t *why)
+static flaw_t find_gate_flaw(const verdict_t *v, const judged_gate_t *g, err_t *why)
 {
     if (!g->worst.known) {
         err_set(why, "the run has no figure for %s", g->gate.name);
         return FLAW_UNMEASURED;
     }
-    if (!gate_is_latency(&g->gate) || (!v->unpaced && sum->count.missed_window == 0)) {
+    if (!gate_is_latency(&g->gate) || !v->held_back) {
         return FLAW_NONE;
     }
     if (v->unpaced) {
         err_set(why, "an unpaced test waits for the server, so its latencies are too good; a "
                      "latency gate needs --rate");
     } else {
-        err_set(why,
-                "the window held back %ju queries, so the latencies are too good; a latency gate "
-                "needs --rate, without a small -q or -c",
-                (uintmax_t)sum->count.missed_window);
+        err_set(why, "the window held queries back, so the latencies are too good; a latency gate "
+                     "needs --rate, without a small -q or -c");
     }
     return FLAW_HELD_BACK;
 }
@@ -252,7 +265,7 @@ static flaw_t judge_gate(const verdict_t *v, judged_gate_t *g, const interval_t 
         g->outcome = OUTCOME_INVALID;
         reason = v->flaw == FLAW_GENERATOR ? "the generator could not keep up" : v->cause.text;
     } else {
-        flaw = find_gate_flaw(v, g, sum, why);
+        flaw = find_gate_flaw(v, g, why);
         g->outcome = flaw == FLAW_NONE ? OUTCOME_OK : OUTCOME_INVALID;
         reason = flaw == FLAW_NONE ? NULL : why->text;
     }
@@ -305,6 +318,7 @@ static bool verdict_write(void *context, const record_t *record, err_t *err)
 {
     verdict_t *v = context;
     bool ok = true;
+    v->held_back |= verdict_shows_held_back(record);
     if (record->kind == RECORD_HEADER) {
         begin_run(v, record->header);
     } else if (record->kind == RECORD_INTERVAL) {

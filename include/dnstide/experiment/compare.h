@@ -64,5 +64,5 @@ typedef enum {
 void comparison_format(const comparison_t *comparison, comparison_format_t format,
                        const buffer_t *warnings, buffer_t *out);
 
-/* A change as a share of side a, or in points for a metric that is a share: `+4.2%`, `+0.1 pt`. */
+/* A change against side a, as in `+4.2%` or `x25`; for a metric that is a share, `+0.1 pt`. */
 units_text_t comparison_change_text(const comparison_row_t *row, double change);

@@ -43,6 +43,9 @@ flaw_t verdict_flaw(const verdict_t *verdict);
 /* What a run's sum alone shows, whatever the gates: one of the first four values. */
 flaw_t verdict_flaw_of_sum(const record_t *sum);
 
+/* Whether this record of a run shows that the window held queries back. */
+bool verdict_shows_held_back(const record_t *record);
+
 typedef struct {
     const char *expression;
     outcome_t outcome; /* OUTCOME_INVALID when the run cannot decide it */

@@ -1,0 +1,92 @@
+/* From the searches of all repeats to one capacity for each variant. */
+#include "dnstide/experiment/ramp_state.h"
+
+#include "dnstide/experiment/table.h"
+
+#include <stdlib.h>
+
+static int by_variant_and_rate(const void *a, const void *b)
+{
+    const search_result_t *one = a;
+    const search_result_t *other = b;
+    if (one->variant != other->variant) {
+        return one->variant < other->variant ? -1 : 1;
+    }
+    return (one->state.passed > other->state.passed) - (one->state.passed < other->state.passed);
+}
+
+static bool is_lower_bound(const search_state_t *state)
+{
+    return state->limit == 0 || state->generator_gave_out;
+}
+
+/* Words the result of `count` searches, sorted by rate, that each found one. */
+static void describe_capacity(const search_result_t *results, size_t count, event_t *event,
+                              err_t *sentence)
+{
+    const search_state_t *median = &results[(count - 1) / 2].state;
+    const char *name = event->capacity.variant;
+    event->capacity.rate = median->passed;
+    for (size_t i = 0; i <= (count - 1) / 2; i++) {
+        event->capacity.at_least |= is_lower_bound(&results[i].state);
+    }
+    err_set(sentence, "Capacity%s%.100s: %s%.10g queries a second", *name ? " of " : "", name,
+            event->capacity.at_least ? "at least " : "", median->passed);
+    if (median->limit == 0) {
+        err_set(sentence, "%s (the top of the range passed; raise --to)", sentence->text);
+    } else {
+        err_set(sentence, "%s (%s at %.10g)", sentence->text,
+                median->generator_gave_out ? "the generator gave out" : "a gate fails",
+                median->limit);
+    }
+    if (count > 1) {
+        err_set(sentence, "%s; the median of %zu searches, from %.10g to %.10g", sentence->text,
+                count, results[0].state.passed, results[count - 1].state.passed);
+    }
+}
+
+static outcome_t conclude_variant(ramp_t *ramp, const search_result_t *results, size_t count,
+                                  err_t *sentence)
+{
+    const ramp_config_t *config = ramp->config;
+    const char *name = config->variants[results->variant].name;
+    if (results->state.passed == 0) {
+        bool invalid = results->state.generator_gave_out;
+        err_set(sentence, "no capacity found%s%.100s: %s at %.10g queries a second; lower --from",
+                *name ? " for " : "", name,
+                invalid ? "the generator gives out" : "a gate fails even", config->range.from);
+        return invalid ? OUTCOME_INVALID : OUTCOME_FAILED;
+    }
+    event_t event = {.kind = EVENT_CAPACITY,
+                     .time_ns = clock_wall_ns(),
+                     .text = sentence->text,
+                     .capacity = {.variant = name}};
+    describe_capacity(results, count, &event, sentence);
+    table_append_text(&ramp->text, sentence->text, false);
+    buffer_printf(&ramp->text, "\n");
+    run_header_t header = {.runid = ramp->last_runid};
+    record_t record = {.kind = RECORD_EVENT, .header = &header, .event = &event};
+    return config->sink.write(config->sink.context, &record, sentence) ? OUTCOME_OK : OUTCOME_ERROR;
+}
+
+outcome_t ramp_conclude_searches(ramp_t *ramp, err_t *cause)
+{
+    search_result_t *results = (search_result_t *)ramp->searches.bytes;
+    size_t count = ramp->searches.size / sizeof *results;
+    size_t repeats = ramp->config->repeats;
+    outcome_t worst = OUTCOME_OK;
+    qsort(results, count, sizeof *results, by_variant_and_rate);
+    buffer_printf(&ramp->text, "\n");
+    for (size_t first = 0; first < count && worst != OUTCOME_ERROR; first += repeats) {
+        err_t sentence;
+        outcome_t outcome = conclude_variant(ramp, results + first, repeats, &sentence);
+        const char *name = ramp->config->variants[results[first].variant].name;
+        junit_add_outcome(&ramp->junit, *name ? name : "search", "capacity", outcome,
+                          sentence.text);
+        if (outcome > worst || outcome == OUTCOME_ERROR) {
+            worst = outcome;
+            *cause = sentence;
+        }
+    }
+    return worst;
+}
