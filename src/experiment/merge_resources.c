@@ -7,8 +7,55 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MAX_BLUR 0.01
 #define USES (RESOURCE_CPU | RESOURCE_UDP_ERRORS | RESOURCE_INTERFACES)
 #define LEVELS (RESOURCE_MEMORY | RESOURCE_SOCKETS)
+
+/* The first sample that ends after `time`. */
+static size_t find_sample(const part_t *part, time_ns_t time)
+{
+    size_t low = 0;
+    for (size_t high = ITEM_COUNT(part->intervals, part_interval_t); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (ITEMS(part->intervals, part_interval_t)[middle].until_ns > time) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return low;
+}
+
+/* A sample across the test's start or end is divided by time, though an idle server did all its
+ * work on the test's side. Returns how much of the test's time that gives to the other side. */
+static double blur_at(const part_t *monitor, time_ns_t edge)
+{
+    size_t index = find_sample(monitor, edge);
+    if (index == ITEM_COUNT(monitor->intervals, part_interval_t)) {
+        return 0;
+    }
+    const part_interval_t *sample = &ITEMS(monitor->intervals, part_interval_t)[index];
+    double before = (double)(edge - sample->since_ns);
+    double after = (double)(sample->until_ns - edge);
+    return before > 0 ? before * after / (before + after) : 0;
+}
+
+static void warn_of_blur(merge_t *merge, test_t *test, const part_t *monitor)
+{
+    double blur = (blur_at(monitor, test->since_ns) + blur_at(monitor, test->until_ns)) /
+                  (double)MAX(test->until_ns - test->since_ns, 1);
+    units_text_t step = units_duration(monitor->header.interval_ns);
+    if (blur > MAX_BLUR) {
+        merge_warn(merge, test, "resources_coarse",
+                   "%s sampled every %s, across the ends of the test, so CPU time and packets may "
+                   "be %s too low; give monitor a shorter -S",
+                   monitor->name, step.text, units_share(MIN(blur, 1)).text);
+    } else if (monitor->header.interval_ns > test->parts[0]->header.interval_ns) {
+        merge_warn(merge, test, "resources_coarse",
+                   "%s sampled every %s, so each sample is spread over several intervals",
+                   monitor->name, step.text);
+    }
+}
 
 static void choose_monitor(merge_t *merge, test_t *test, part_t *monitor, buffer_t *sources)
 {
@@ -26,11 +73,7 @@ static void choose_monitor(merge_t *merge, test_t *test, part_t *monitor, buffer
         merge_warn(merge, test, "resources_added", "the resources from %s are added to those of %s",
                    monitor->name, ITEMS(*sources, part_t *)[0]->name);
     }
-    if (monitor->header.interval_ns > test->parts[0]->header.interval_ns) {
-        merge_warn(merge, test, "resources_coarse",
-                   "%s sampled every %s, so each sample is spread over several intervals",
-                   monitor->name, units_duration(monitor->header.interval_ns).text);
-    }
+    warn_of_blur(merge, test, monitor);
     buffer_append(sources, &monitor, sizeof(part_t *));
 }
 
@@ -96,21 +139,6 @@ static void add_levels(resources_t *sum, const resources_t *sample)
     sum->tcp_inuse += sample->tcp_inuse;
     sum->tcp_time_wait += sample->tcp_time_wait;
     sum->udp_inuse += sample->udp_inuse;
-}
-
-/* The first sample that ends after `time`. */
-static size_t find_sample(const part_t *part, time_ns_t time)
-{
-    size_t low = 0;
-    for (size_t high = ITEM_COUNT(part->intervals, part_interval_t); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (ITEMS(part->intervals, part_interval_t)[middle].until_ns > time) {
-            high = middle;
-        } else {
-            low = middle + 1;
-        }
-    }
-    return low;
 }
 
 /* The levels are those of the sample that was taken nearest to `until`. */
