@@ -133,17 +133,22 @@ static void write_passes(buffer_t *out, const dataset_t *dataset)
     list_end(&list);
 }
 
+static bool has_samples_only(const dataset_t *dataset)
+{
+    const run_t *run = dataset->first;
+    while (run && run->monitor_only) {
+        run = run->next;
+    }
+    return !run;
+}
+
 static void write_headline(buffer_t *out, const dataset_t *dataset, standing_t worst, size_t count)
 {
     static const char *const alone[] = {"Valid measurement", "Passed its gates", "Failed a gate",
                                         "No valid measurement"};
     static const char *const among[] = {"gave a valid measurement", "passed the gates",
                                         "failed a gate", "gave no valid measurement"};
-    bool samples_only = true;
-    for (const run_t *run = dataset->first; run; run = run->next) {
-        samples_only &= run->monitor_only;
-    }
-    if (samples_only) {
+    if (has_samples_only(dataset)) {
         buffer_printf(out, "Resource samples, without a load test");
     } else if (dataset->run_count == 1) {
         buffer_printf(out, "%s", alone[worst]);
@@ -190,7 +195,7 @@ void page_verdict(buffer_t *out, const dataset_t *dataset)
         buffer_printf(out, ", and %zu failed a gate", counts[STANDING_FAILED]);
     }
     buffer_printf(out, "</h2>\n");
-    if (worst == STANDING_MEASURED && !dataset->first->monitor_only) {
+    if (worst == STANDING_MEASURED && !searched && !has_samples_only(dataset)) {
         buffer_printf(out, "<p class=\"note\">No gate was set, so the server is not judged.</p>\n");
     }
     write_findings(out, dataset);

@@ -96,7 +96,7 @@ static double x_pixel(const layout_t *layout, double x)
 static void write_mark_numbers(const script_t *script, const panel_t *panel, const layout_t *layout)
 {
     bool done[PANEL_MAX_MARKS] = {0};
-    double free_from = 0;
+    double free_from = layout->left - 2; /* clear of the top tick's label */
     size_t previous = 0;
     for (size_t round = 0; round < panel->mark_count; round++) {
         const mark_t *mark = NULL;
