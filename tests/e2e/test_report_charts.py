@@ -7,7 +7,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from program import run
+from program import PATIENT, run
 from results import MS, SECOND
 from synthetic import START, Interval, capacity, command, run_text, usage
 
@@ -50,6 +50,12 @@ def test_timeline_draws_a_stall_in_its_second():
     ]
     for series, peak in ("p50", SLOW), ("p99", SLOW), ("p99.9", 2000 * MS), ("max", 2000 * MS):
         assert values(rows, series=series) == [near(n) for n in (FAST, FAST, FAST, peak, FAST)]
+
+
+def test_a_real_stall_in_second_3_is_drawn_in_second_3():
+    flags = ("--stall", "3:900ms", "--rate", 200, "-l", 4, "--json", *PATIENT)
+    rows = select(numbers(run("--self-test", *flags).stdout, "timeline"), series="p50")
+    assert [row["from_s"] for row in rows if row["value"] > 0.2] == [3]
 
 
 def test_boxplot_has_the_quartiles_of_each_second():

@@ -65,17 +65,15 @@ static const char *unit_of(const units_text_t *value)
 /* `1.2–1.5` under `1.3 ms`: a unit that all three share is written once. */
 static void write_range(buffer_t *out, unit_t unit, spread_t spread)
 {
-    units_text_t mean = unit_text(unit, spread.mean);
     units_text_t low = unit_text(unit, spread.low);
     units_text_t high = unit_text(unit, spread.high);
     if (strcmp(low.text, high.text) == 0) {
         return;
     }
-    if (strcmp(unit_of(&low), unit_of(&high)) == 0) {
+    /* Not so a `k` or an `M`, which is part of its number. */
+    if (unit_of(&low)[0] == ' ' && strcmp(unit_of(&low), unit_of(&high)) == 0) {
         low.text[unit_of(&low) - low.text] = '\0';
-        if (unit_of(&mean)[0] == ' ') {
-            high.text[unit_of(&high) - high.text] = '\0';
-        }
+        high.text[unit_of(&high) - high.text] = '\0';
     }
     buffer_printf(out, " <small>%s\u2013%s</small>", low.text, high.text);
 }
