@@ -58,7 +58,8 @@ class StreamConnection(asyncio.Protocol):
             self.transport.write(data)
 
     def stop_reading(self):
-        self.transport.pause_reading()
+        # Not at once: asyncio starts to read after connection_made has returned, paused or not.
+        asyncio.get_running_loop().call_soon(self.transport.pause_reading)
 
     def close(self):
         """Ends in good order, after what was written. Later queries are not recorded."""
