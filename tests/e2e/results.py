@@ -69,8 +69,7 @@ def parse(text, complete=True):
     runs = []
     for line in text.splitlines():
         record = json.loads(line)
-        if SCHEMA.exists():
-            _validator().validate(record)
+        _validator().validate(record)
         if record["type"] == "header":
             runs.append(Run(record))
             continue

@@ -3,6 +3,7 @@
 import re
 import socket
 import struct
+import subprocess
 
 import pytest
 
@@ -10,6 +11,7 @@ from loopback import free_port
 from mock_streams import frame
 from program import PATIENT, Process, measure, query_lines, run, wait_until
 from results import SECOND, buckets, lost
+from servers import find_tool
 
 STREAMS = ["tcp", "dot"]
 # Nothing may wait this long in a test that ends well within its time limit.
@@ -161,9 +163,20 @@ def test_a_connection_for_each_query_waits_for_no_timer(mock):
 def test_a_local_port_that_is_taken_is_named(mock, queries):
     with socket.create_server(("127.0.0.1", free_port())) as taken:
         port = taken.getsockname()[1]
-        options = ("-a", "127.0.0.1", "-x", port, "-t", 0.3, "-l", 1)
-        outcome = run(*mock("tcp").target, "-d", queries, *options, code=(1, 3))
-    assert "local" in outcome.cause or str(port) in outcome.cause
+        outcome = run(*mock("tcp").target, "-d", queries, "-a", "127.0.0.1", "-x", port, code=1)
+    assert str(port) in outcome.cause
+
+
+def test_running_out_of_local_ports_is_named():
+    narrow = f"{find_tool('ip')} link set lo up"
+    narrow += ' && echo 40000 40007 > /proc/sys/net/ipv4/ip_local_port_range && exec "$@"'
+    namespace = ("unshare", "--map-root-user", "--net", "sh", "-c", narrow, "sh")
+    if subprocess.run([*namespace, "true"], capture_output=True).returncode:
+        pytest.skip("needs a network namespace")
+    options = ("-m", "tcp", "-c", 20, "-Q", 100, "-l", 0.4, "-t", 0.5, *PATIENT)
+    test = measure("--self-test", *options, prefix=namespace)
+    assert 0 < test.total["conn_info"]["handshakes"] < 8
+    assert test.warnings_with("local ports", "-a")
 
 
 @pytest.mark.parametrize("transport", [*STREAMS, "doh"])

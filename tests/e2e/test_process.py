@@ -154,13 +154,18 @@ def test_at_command_that_outlives_the_test_holds_nothing_up(mock, load, tmp_path
     command = f"while test -d {tmp_path}/hold; do sleep 0.1; done"
     (tmp_path / "hold").mkdir()
     try:
-        test = load(mock().target, "--rate", 200, "-l", 0.5, "--at", f"0.1:{command}")
+        test = load(mock().target, "--rate", 200, "-l", 0.5, "-t", 1, "--at", f"0.1:{command}")
     finally:
         (tmp_path / "hold").rmdir()
     assert test.total["responses"] == 100
-    assert test.total["run_time"] < 5 * SECOND
+    assert test.total["run_time"] < 1.5 * SECOND
     (event,) = test.events_of("command")
     assert "exit_status" not in event
+
+
+def test_at_command_after_the_end_is_not_run_and_not_forgotten(mock, tmp_path):
+    test = measure(*mock().target, "--at", f"100:touch {tmp_path}/ran", input=query_lines(1))
+    assert test.warnings_with("--at", "touch") and not (tmp_path / "ran").exists()
 
 
 def test_at_command_inherits_no_socket_and_no_input(mock, tmp_path):

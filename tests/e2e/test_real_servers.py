@@ -2,6 +2,7 @@
 
 import pytest
 
+from program import measure, query_lines
 from results import lost
 from servers import nsd_counters
 
@@ -16,6 +17,12 @@ def test_nsd_counts_the_same_queries(servers, load, transport, counter):
     counters = nsd_counters(nsd)
     assert counters["num.queries"] == counters[f"num.{counter}"] == test.total["queries"] >= 100
     assert test.total["response_rcodes"] == {"NOERROR": counters["num.rcode.NOERROR"]}
+
+
+def test_nsd_answers_a_burst_over_dot(servers):
+    """NSD takes one query from a TLS record, and leaves the others until more bytes arrive."""
+    test = measure(*servers.nsd().target("dot"), input=query_lines(100))
+    assert test.counts("responses", "timeouts") == (100, 0)
 
 
 @pytest.mark.parametrize("name", ["dnsdist", "unbound"])

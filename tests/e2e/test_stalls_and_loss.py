@@ -7,8 +7,9 @@ import signal
 import pytest
 
 from mock_server import delayed, ignore, stalled
+from mock_streams import frame
 from program import PATIENT, Process, measure, query_lines, run
-from results import MS, SECOND, answers_slower_than, lost
+from results import MS, SECOND, answers_slower_than, lost, read
 
 
 @pytest.mark.parametrize("transport", ["udp", "tcp"])
@@ -67,6 +68,23 @@ def test_text_says_that_a_percentile_is_lost(mock):
     assert re.search(r"Queries lost: +10 \(10\.00%\)", text)
     assert re.search(r"p95\W+lost", text)
     assert not re.search(r"p75\W+lost", text)
+
+
+def test_the_summary_ends_with_the_warnings_that_the_json_has(mock, queries, tmp_path):
+    path = tmp_path / "run.jsonl"
+    options = ("-Q", 200, "-q", 2, "-l", 0.3, "-o", path)
+    text = run(*mock("udp", delayed(0.2)).target, "-d", queries, *options).stdout
+    (warning,) = read(path)[0].warnings_with("window")
+    assert warning in " ".join(text.partition("Latency StdDev")[2].split())
+
+
+def test_a_send_that_the_kernel_refuses_is_a_failure(mock):
+    query = bytes(5) + b"\1" + bytes(6) + b"\0\0\1\0\1"
+    too_large = query.ljust(65535, b"\0")
+    server = mock()
+    test = measure(*server.target, "-B", "-n", 5, input=frame(query) + frame(too_large))
+    assert test.counts("queries", "responses", "failed") == (10, 5, 5)
+    assert len(server.queries) == 5
 
 
 def test_waiting_for_timeouts_adds_no_interval_and_no_run_time(mock, load):
