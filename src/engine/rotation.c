@@ -2,7 +2,9 @@
 
 #include "dnstide/base/macros.h"
 
-/* A burst is at most this fraction of what each client has sent, so a short run is even too. */
+/* At first a burst is at most a fraction of what each client has sent, so that a run of few queries
+ * is even too. After that, the length of a round alone bounds it. */
+#define FEW_QUERIES 32768
 #define ROUNDS_PER_BURST 16
 #define LONE_CLIENT_BURST 64
 
@@ -24,7 +26,9 @@ static void begin_round(rotation_t *rotation, time_ns_t now)
     if (sent == 0) {
         return;
     }
-    uint64_t burst = rotation->sent / rotation->clients / ROUNDS_PER_BURST;
+    uint64_t burst = rotation->sent < FEW_QUERIES
+                         ? rotation->sent / rotation->clients / ROUNDS_PER_BURST
+                         : UINT32_MAX;
     if (rotation->clients == 1) {
         burst = MAX(burst, LONE_CLIENT_BURST);
     } else {

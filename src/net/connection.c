@@ -79,8 +79,6 @@ static void close_socket(link_t *link, bool farewell)
         stream->handshakes--;
     }
     if (c->state >= CONNECTION_CONNECTING && c->fd >= 0) {
-        /* A command being started holds a copy for a moment, which would keep events coming. */
-        epoll_ctl(stream->epoll_fd, EPOLL_CTL_DEL, c->fd, NULL);
         close(c->fd);
     }
     buffer_free(&c->unsent);
@@ -153,6 +151,7 @@ static bool begin_attempt(link_t *link)
     const net_config_t *net = stream->setup.net;
     c->state = CONNECTION_CONNECTING;
     c->heard = false;
+    c->attempt = ++stream->attempts;
     c->quota = net->queries_per_connection ? net->queries_per_connection : UINT32_MAX;
     stream->handshakes++;
     stream->used = MAX(stream->used, link->client + 1);
@@ -168,7 +167,8 @@ static bool begin_attempt(link_t *link)
     }
     set_deadline(link, c->began_ns + stream->setup.timeout_ns);
     error = error ? error : socket_connect(&stream->setup, link->client, c->fd, &c->port);
-    struct epoll_event event = {EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, {.u32 = link->client}};
+    struct epoll_event event = {EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET,
+                                {.u64 = (uint64_t)c->attempt << 32 | link->client}};
     if (!error && epoll_ctl(stream->epoll_fd, EPOLL_CTL_ADD, c->fd, &event) != 0) {
         error = errno;
     }
@@ -397,13 +397,14 @@ static bool finish_connecting(link_t *link, uint32_t epoll_events)
     return fail_with(link, error ? error : ECONNRESET);
 }
 
-void connection_on_event(stream_t *stream, uint32_t client, uint32_t epoll_events)
+void connection_on_event(stream_t *stream, uint64_t epoll_data, uint32_t epoll_events)
 {
     link_t link;
-    link_to(&link, stream, client);
+    link_to(&link, stream, (uint32_t)epoll_data);
     connection_t *c = link.c;
     bool closing = epoll_events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR);
-    if (c->state < CONNECTION_CONNECTING) {
+    /* A socket that we closed has events for as long as a command being started holds a copy. */
+    if (c->state < CONNECTION_CONNECTING || c->attempt != epoll_data >> 32) {
         return;
     }
     bool ok = c->state != CONNECTION_CONNECTING || finish_connecting(&link, epoll_events);

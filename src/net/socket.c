@@ -139,14 +139,12 @@ void socket_note_error(const transport_setup_t *setup, uint32_t client, int erro
 
 int socket_wait(int epoll_fd, struct epoll_event events[SOCKET_EVENTS], time_ns_t deadline)
 {
-    int count = epoll_wait(epoll_fd, events, SOCKET_EVENTS, 0);
-    duration_ns_t wait = count > 0 ? 0 : deadline - clock_now_ns();
-    if (wait > 0) {
-        struct pollfd any = {.fd = epoll_fd, .events = POLLIN};
-        struct timespec timeout = clock_to_timespec(wait);
-        if (ppoll(&any, 1, &timeout, NULL) > 0) {
-            count = epoll_wait(epoll_fd, events, SOCKET_EVENTS, 0);
-        }
+    struct timespec timeout = clock_to_timespec(deadline > 0 ? deadline - clock_now_ns() : 0);
+    int count = epoll_pwait2(epoll_fd, events, SOCKET_EVENTS, &timeout, NULL);
+    if (count < 0 && errno != EINTR) { /* before Linux 5.11, or under a filter that predates it */
+        ppoll(&(struct pollfd){.fd = epoll_fd, .events = POLLIN}, 1, &timeout, NULL);
     }
+    /* An interrupted wait, as after SIGSTOP, has not looked at what arrived meanwhile. */
+    count = count < 0 ? epoll_wait(epoll_fd, events, SOCKET_EVENTS, 0) : count;
     return count > 0 ? count : 0;
 }

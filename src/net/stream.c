@@ -78,7 +78,7 @@ static void stream_poll(transport_t *transport, time_ns_t deadline)
     for (uint32_t seen = 0; count == SOCKET_EVENTS && seen <= stream->used; seen += SOCKET_EVENTS) {
         count = socket_wait(stream->epoll_fd, events, seen == 0 ? deadline : 0);
         for (int i = 0; i < count; i++) {
-            connection_on_event(stream, events[i].data.u32, events[i].events);
+            connection_on_event(stream, events[i].data.u64, events[i].events);
         }
     }
     if (began >= stream->next_deadline_ns) {

@@ -12,8 +12,6 @@
 #define MAX_WINDOW 1e9
 #define MAX_CAPTURE_CLIENTS (1 << 20)
 #define SENDER_TICK_NS (100 * NS_PER_US)
-/* Below this, batches hold too few queries of one length for segmentation to pay. */
-#define SEGMENTING_WINDOW 256
 #define TYPICAL_MESSAGE_BYTES 128
 #define DESCRIPTORS_PER_PAIR 2
 
@@ -133,7 +131,7 @@ bool plan_make(const run_config_t *config, plan_t *plan, err_t *err)
     /* Segmentation reorders a batch and sends it as one burst, so it is not for paced load, for
      * updates or for binary input unless asked for. */
     bool suits_segments = plan->pace == PACE_NONE && config->workload->form == DNS_FORM_QUESTION &&
-                          plan->window / plan->pairs >= SEGMENTING_WINDOW;
+                          plan->window / plan->pairs >= WIDE_WINDOW;
     plan->segment = config->net.offload == OFFLOAD_ON ||
                     (config->net.offload == OFFLOAD_AUTO && suits_segments);
     return check_memory(config, plan, window, err) && check_clients(config, plan, err) &&

@@ -10,6 +10,7 @@
 /* Replies that the kernel stamps may lie unread for this long, or for this many queries. */
 #define UNREAD_NS NS_PER_MS
 #define UNREAD_QUERIES 32
+#define LONGEST_GATHERING_NS (500 * NS_PER_US)
 
 #define PUBLISH(field, value) atomic_store_explicit(&(field), (value), memory_order_relaxed)
 
@@ -89,6 +90,28 @@ static bool may_read_late(const pair_t *pair, time_ns_t now, time_ns_t wake)
            pair->inflight.live.count < pair->config.window / 2;
 }
 
+/* Unpaced, each reply frees a place in the window, and filling those one by one would cost both
+ * ends a wake-up and two system calls for each query. So a wide window lets an eighth of its
+ * replies gather first, which their stamps make harmless. */
+static bool may_gather(const pair_t *pair)
+{
+    return pair->transport->stamps_each_reply && pair->config.pace == PACE_NONE &&
+           pair->sender.obstacle == OBSTACLE_WINDOW && pair->config.window >= WIDE_WINDOW;
+}
+
+static void gather_replies(pair_t *pair, reading_t *reading, time_ns_t now)
+{
+    receive(pair, reading, now, 0);
+    uint32_t room = pair->config.window - pair->inflight.live.count;
+    uint32_t wanted = pair->config.window / 8;
+    if (room < wanted) {
+        duration_ns_t sending = now - (pair->start_ns - pair->config.warmup_ns);
+        double each = (double)sending / (double)(pair->sender.items_taken + 1);
+        clock_sleep_until(now + (duration_ns_t)MIN(each * (wanted - room), LONGEST_GATHERING_NS));
+        receive(pair, reading, clock_now_ns(), 0);
+    }
+}
+
 static void take_turns(runner_t *runner, reading_t *reading)
 {
     pair_t *pair = &runner->pair;
@@ -97,6 +120,8 @@ static void take_turns(runner_t *runner, reading_t *reading)
     duration_ns_t spin = runner->control->spin_below_ns;
     if (pair_finished(pair) || (spin > 0 && wake - now < spin)) {
         receive(pair, reading, now, 0);
+    } else if (may_gather(pair)) {
+        gather_replies(pair, reading, now);
     } else if (may_read_late(pair, now, wake)) {
         if (now - reading->read_ns >= UNREAD_NS ||
             pair->sender.items_taken - reading->items_at_read >= UNREAD_QUERIES) {

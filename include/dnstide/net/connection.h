@@ -21,6 +21,7 @@ typedef enum {
 typedef struct {
     connection_state_t state;
     int fd;
+    uint32_t attempt; /* its number among the pair's */
     uint16_t port;
     bool was_open;         /* this client has had a connection before */
     bool heard;            /* bytes have come since the handshake */
@@ -44,6 +45,7 @@ typedef struct {
     uint32_t handshakes; /* under way */
     time_ns_t last_handshake_ns;
     time_ns_t next_deadline_ns; /* no connection's is earlier */
+    uint32_t attempts;
     uint64_t refusals;
     bool reached; /* a server has sent something, or holds a connection open in silence */
     arrival_clock_t arrival;
@@ -53,7 +55,7 @@ typedef struct {
 
 void connection_start(stream_t *stream, uint32_t client);
 void connection_serve(stream_t *stream, uint32_t client);
-void connection_on_event(stream_t *stream, uint32_t client, uint32_t epoll_events);
+void connection_on_event(stream_t *stream, uint64_t epoll_data, uint32_t epoll_events);
 void connection_on_deadline(stream_t *stream, uint32_t client);
 
 /* Closes in good order and forgets the client. It tells the engine nothing. */

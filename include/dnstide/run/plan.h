@@ -4,6 +4,9 @@
 #include "dnstide/engine/pair.h"
 #include "dnstide/run/run.h"
 
+/* From this many queries in flight on a pair, unpaced UDP is sent and read in large batches. */
+#define WIDE_WINDOW 256
+
 typedef struct {
     pace_t pace;
     double rate; /* this shard's */

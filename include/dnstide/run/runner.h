@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dnstide/base/macros.h"
-#include "dnstide/engine/pair.h"
+#include "dnstide/run/plan.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
