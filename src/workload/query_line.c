@@ -23,6 +23,11 @@ static bool is_digit(char byte)
     return byte >= '0' && byte <= '9';
 }
 
+static bool is_among(char byte, const char *set)
+{
+    return byte != '\0' && strchr(set, byte);
+}
+
 static bool type_word(field_t field, uint16_t *type)
 {
     return !field_is_number(field) && dns_type_parse(field.text, field.length, type);
@@ -49,7 +54,7 @@ static bool is_class_word(field_t field)
 static bool is_ttl(field_t field)
 {
     for (size_t i = 0; i < field.length; i++) {
-        if (!is_digit(field.text[i]) && (i == 0 || !memchr("smhdwSMHDW", field.text[i], 10))) {
+        if (!is_digit(field.text[i]) && (i == 0 || !is_among(field.text[i], "smhdwSMHDW"))) {
             return false;
         }
     }
@@ -88,7 +93,7 @@ static bool explain_type(const field_t *field, size_t count, err_t *cause)
         return err_set(cause, "the class %s has no type after it", EXCERPT(*field));
     }
     char before = field->text[-1];
-    if (count > 1 && (before == ',' || before == ';' || before == '|')) {
+    if (count > 1 && is_among(before, ",;|")) {
         return err_set(cause, "%s; a '%c' inside a name needs a backslash", cause->text, before);
     }
     return false;
@@ -136,7 +141,7 @@ static bool is_address(field_t field)
 static bool is_rank(field_t field)
 {
     for (size_t i = 0; i < field.length; i++) {
-        if (!is_digit(field.text[i]) && (i == 0 || !memchr(".,E+ ", field.text[i], 5))) {
+        if (!is_digit(field.text[i]) && (i == 0 || !is_among(field.text[i], ".,E+ "))) {
             return false;
         }
     }
@@ -252,7 +257,7 @@ static bool check_name(const reading_t *reading, err_t *cause)
     }
     for (size_t i = 0; i < name.length; i += name.text[i] == '\\' ? 2 : 1) {
         char byte = name.text[i];
-        if ((byte < 'a' || byte > 'z') && byte != '\0' && strchr(odd, byte)) {
+        if ((byte < 'a' || byte > 'z') && is_among(byte, odd)) {
             return err_set(cause, "%s is no name; if the '%c' belongs to it, put a backslash first",
                            EXCERPT(name), byte == '\t' ? ' ' : byte);
         }

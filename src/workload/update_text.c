@@ -38,7 +38,7 @@ static bool is_blank(char byte)
 }
 
 /* Without its comment, and without blanks at either end. */
-static field_t trim(const char *text, size_t length)
+static field_t trim(const char *text, size_t length, bool *open_quote)
 {
     for (; length > 0 && is_blank(*text); length--) {
         text++;
@@ -59,6 +59,7 @@ static field_t trim(const char *text, size_t length)
             kept = at + 1;
         }
     }
+    *open_quote = quoted;
     return (field_t){text, kept};
 }
 
@@ -110,15 +111,61 @@ static ldns_rdf *parse_name(field_t word, const ldns_rdf *zone, err_t *cause)
     return parsed;
 }
 
-static bool parse_ttl(field_t word, uint32_t *ttl, err_t *cause)
+static bool parse_number(field_t word, uint32_t highest, uint32_t *number)
 {
     uint64_t value = 0;
-    for (size_t i = 0; i < word.length && value <= TTL_MAX; i++) {
+    for (size_t i = 0; i < word.length && value <= highest; i++) {
         value = value * 10 + (uint8_t)(word.text[i] - '0');
     }
-    *ttl = (uint32_t)value;
-    return (field_is_number(word) && value <= TTL_MAX) ||
+    *number = (uint32_t)value;
+    return field_is_number(word) && value <= highest;
+}
+
+static bool parse_ttl(field_t word, uint32_t *ttl, err_t *cause)
+{
+    return parse_number(word, TTL_MAX, ttl) ||
            err_set(cause, "expected a TTL from 0 to %d, not %s", TTL_MAX, EXCERPT(word));
+}
+
+static bool is_ascii(field_t word)
+{
+    for (size_t i = 0; i < word.length; i++) {
+        if ((uint8_t)word.text[i] > '~') {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* ldns wraps a number that is too large, and takes UTF-8 in a name for plain bytes. Records begin
+ * with their numbers and names, a word each, so these can be checked up to the first other field.
+ */
+static bool check_leading_fields(const ldns_rr *record, field_t data, err_t *cause)
+{
+    if (field_has(data, '(') || (data.length > 1 && memcmp(data.text, "\\#", 2) == 0)) {
+        return true; /* words and fields are out of step */
+    }
+    for (size_t i = 0; data.length > 0 && i < ldns_rr_rd_count(record); i++) {
+        field_t word = take_word(&data);
+        const ldns_rdf *field = ldns_rr_rdf(record, i);
+        ldns_rdf_type kind = ldns_rdf_get_type(field);
+        if (kind == LDNS_RDF_TYPE_DNAME) {
+            if (!is_ascii(word)) {
+                return err_set(cause, "in data, write %s in its xn-- form", EXCERPT(word));
+            }
+            continue;
+        }
+        if (kind != LDNS_RDF_TYPE_INT8 && kind != LDNS_RDF_TYPE_INT16 &&
+            kind != LDNS_RDF_TYPE_INT32 && (kind != LDNS_RDF_TYPE_ALG || !field_is_number(word))) {
+            break;
+        }
+        uint32_t highest = UINT32_MAX >> (32 - 8 * ldns_rdf_size(field));
+        uint32_t number = 0;
+        if (!parse_number(word, highest, &number)) {
+            return err_set(cause, "expected a number from 0 to %u, not %s", highest, EXCERPT(word));
+        }
+    }
+    return true;
 }
 
 /* A record of this type with this data, if any, and nothing else set. */
@@ -135,12 +182,16 @@ static ldns_rr *parse_data(uint16_t type, field_t data, const ldns_rdf *zone, er
         status = ldns_rr_new_frm_str(&record, text, 0, zone, NULL);
         free(text);
     }
-    if (record) {
-        ldns_rr_set_type(record, type);
-    } else {
+    if (!record) {
         err_format(cause, 0, "%s is no data of type %s (%s)", EXCERPT(data),
                    dns_type_text(type).text, ldns_get_errorstr_by_id(status));
+        return NULL;
     }
+    if (!check_leading_fields(record, data, cause)) {
+        ldns_rr_free(record);
+        return NULL;
+    }
+    ldns_rr_set_type(record, type);
     return record;
 }
 
@@ -272,7 +323,8 @@ void update_text_free(update_text_t *reader)
 void update_text_line(void *context, uint64_t number, const char *text, size_t length)
 {
     update_text_t *reader = context;
-    field_t rest = trim(text ? text : "", length);
+    bool open_quote = false;
+    field_t rest = trim(text ? text : "", length, &open_quote);
     if (text && rest.length == 0) {
         return;
     }
@@ -284,6 +336,8 @@ void update_text_line(void *context, uint64_t number, const char *text, size_t l
         reader->voided = !last;
     } else if (!text) {
         valid = err_set(&cause, LINE_TOO_LONG);
+    } else if (open_quote) {
+        valid = err_set(&cause, "a quote is not closed");
     } else if (!reader->update) {
         reader->first_line = number;
         valid = begin_update(reader, word, rest, &cause);

@@ -194,11 +194,12 @@ def test_bind_applies_a_signed_update_under_each_algorithm(servers):
 def test_a_bad_line_voids_its_whole_update(mock):
     causes = {
         "add x 60 A 192.0.2": "no data of type A",
-        "add x 60 A 192.0.2.1 192.0.2.2": "no data of type A",
+        "add x 60 SRV 0 0 65536 y": "from 0 to 65535",
         "add x A 192.0.2.1": "TTL",
         "add x 60 A": "needs a type and data",
         "delete x AA": "unknown type",
-        "delete": "needs a name",
+        'add x 60 TXT "open': "quote",
+        "add x 60 MX 1 bücher": "xn--",
         "prohibit x A 192.0.2.1": "takes no data",
         "remove x": "not 'remove'",
     }
@@ -209,7 +210,7 @@ def test_a_bad_line_voids_its_whole_update(mock):
     (update,) = [query.message for query in server.queries]
     assert [rrset.to_text() for rrset in update.update] == ["good.test. ANY A"]
     warnings = re.findall(r"line (\d+): (.*) \(update skipped", stderr)
-    assert [int(number) for number, _ in warnings] == [*range(2, 4 * len(causes), 4), 37]
+    assert [int(number) for number, _ in warnings] == [*range(2, 4 * len(causes), 4), 41]
     for expected, (_, warning) in zip([*causes.values(), "no 'send'"], warnings, strict=True):
         assert expected in warning
 

@@ -8,7 +8,7 @@ static void check_sent_intact(workload_item_t item)
     static const dns_compose_config_t plain;
     err_t err;
     dns_composer_t *composer = dns_composer_new(&plain, DNS_FORM_RAW, 0, 0, &err);
-    uint8_t *message = malloc(item.size);
+    uint8_t *message = malloc(MAX(item.size, 1));
     assert(composer && message);
     size_t size = dns_compose(composer, item.bytes, item.size, 0x1234, NULL, message);
     size_t id_size = size >= 2 ? 2 : 0;

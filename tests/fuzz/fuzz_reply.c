@@ -11,7 +11,7 @@
 /* A block of its own, so that reading past it is caught. */
 static uint8_t *copy(const uint8_t *bytes, size_t size)
 {
-    uint8_t *block = malloc(size);
+    uint8_t *block = malloc(MAX(size, 1));
     assert(block);
     return memcpy(block, bytes, size);
 }

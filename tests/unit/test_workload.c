@@ -3,6 +3,7 @@
 #include "dnstide/workload/lane.h"
 #include "dnstide/workload/stream.h"
 
+#include <assert.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -80,6 +81,7 @@ static void every_order_is_about_as_likely(void **state)
 static void run_pair(workload_cursor_t *cursor, const workload_split_t *split, uint32_t pair,
                      uint64_t count, uint64_t warmup, unsigned sent[MOST_ITEMS])
 {
+    assert(count > 0);
     uint64_t n = split->shard_index + (uint64_t)split->shard_count * pair;
     for (uint64_t i = 0; i < warmup; i++, n += (uint64_t)split->shard_count * split->pair_count) {
         assert_int_equal(take(cursor), (split->first_item + n) % count);
