@@ -12,6 +12,9 @@
 /* A pipe that must be read to its end may have none. */
 #define WHOLE_PIPE_MAX_BYTES (UINT64_C(1) << 30)
 
+/* Nor need one ever bring a valid line. */
+#define PIPE_MOST_BAD_AT_START 100000
+
 typedef struct {
     workload_t workload;
     store_t store;
@@ -91,9 +94,10 @@ static bool check_size(const source_t *source, const query_file_config_t *config
     if (input_is_file(source->input)) {
         return true;
     }
-    if (parser->intake.store.count == 0 && parser->bytes_fed > SOURCE_PIPE_KEPT_BYTES) {
-        return err_set(err, "%s has no valid %s in its first %" PRIu64 " MiB", name,
-                       plural_noun(config->format), SOURCE_PIPE_KEPT_BYTES >> 20);
+    if (parser->intake.store.count == 0 && (parser->bytes_fed > SOURCE_PIPE_KEPT_BYTES ||
+                                            parser->intake.rejected > PIPE_MOST_BAD_AT_START)) {
+        return err_set(err, "%s has no valid %s in its first %" PRIu64 " bytes", name,
+                       plural_noun(config->format), parser->bytes_fed);
     }
     return parser->bytes_fed <= WHOLE_PIPE_MAX_BYTES || !(config->shuffle || config->whole) ||
            err_set(err,

@@ -326,6 +326,11 @@ def test_an_endless_pipe_streams(mock):
     assert set(server.names) == {LONGEST}
 
 
+def test_an_endless_pipe_of_bad_lines_is_refused():
+    with subprocess.Popen(["yes", "a.test AA"], stdout=subprocess.PIPE) as endless:
+        assert "no valid queries" in run("--dry-run", stdin=endless.stdout, code=1).cause
+
+
 def test_a_pipe_too_long_to_loop_says_so(mock):
     server = mock()
     writer = ["sh", "-c", f"yes {LONGEST} | head -n 300000"]
