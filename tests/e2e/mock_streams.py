@@ -58,8 +58,11 @@ class StreamConnection(asyncio.Protocol):
             self.transport.write(data)
 
     def stop_reading(self):
-        # Not at once: asyncio starts to read after connection_made has returned, paused or not.
-        asyncio.get_running_loop().call_soon(self.transport.pause_reading)
+        if self.transport.get_extra_info("ssl_object"):
+            self.transport.pause_reading()
+        else:
+            # asyncio starts to read a plain socket after connection_made, paused or not.
+            asyncio.get_running_loop().call_soon(self.transport.pause_reading)
 
     def close(self):
         """Ends in good order, after what was written. Later queries are not recorded."""
