@@ -1,11 +1,11 @@
 #include "dnstide/base/interrupt.h"
+#include "dnstide/base/limits.h"
 #include "dnstide/base/random.h"
 #include "dnstide/cli/commands.h"
 #include "dnstide/cli/load.h"
 #include "dnstide/cli/messages.h"
 
 #include <inttypes.h>
-#include <sys/resource.h>
 
 #define ARG(field) .offset = offsetof(serve_args_t, field)
 #define NO_PORT UINT32_MAX
@@ -69,16 +69,6 @@ static bool configure(serve_args_t *args, err_t *err)
     return address_resolve(args->host, AF_UNSPEC, 0, &config->address, err);
 }
 
-/* A server cannot know how many clients will come. */
-static void allow_all_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static bool announce(const server_t *server, const server_config_t *config, err_t *err)
 {
     for (transport_kind_t kind = TRANSPORT_UDP; kind <= TRANSPORT_DOH; kind++) {
@@ -98,7 +88,7 @@ static bool serve(serve_args_t *args, err_t *err)
     if (!configure(args, err) || !interrupt_install(err)) {
         return false;
     }
-    allow_all_descriptors();
+    limits_spare_descriptors(); /* raises the limit: a server cannot know how many will come */
     server_t *server = server_start(&args->server, err);
     if (!server || !announce(server, &args->server, err)) {
         server_stop(server);

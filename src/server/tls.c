@@ -1,5 +1,7 @@
 #include "dnstide/server/tls.h"
 
+#include "dnstide/net/tls_error.h"
+
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -8,13 +10,6 @@
 
 #define RECORD_BYTES 16384
 #define DAY_S (24L * 60 * 60)
-
-static const char *tls_error_text(void)
-{
-    const char *reason = ERR_reason_error_string(ERR_peek_error());
-    ERR_clear_error();
-    return reason ? reason : "unknown TLS error";
-}
 
 static bool describe_certificate(X509 *certificate, EVP_PKEY *key)
 {
