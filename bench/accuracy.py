@@ -81,7 +81,8 @@ def watched_cpu(rig: Rig, plan: Plan) -> Iterator[Finding]:
     def error() -> float:
         seconds = plan.seconds(5)
         with rig.serve() as server:
-            options = ["--rate", "50k", "--watch", server.job.pid]
+            # A closed loop, so that the server has no backlog to work off after the last sample.
+            options = ["-Q", "50k", "-q", 500, "--watch", server.job.pid]
             usage, _ = rig.run(load_command(rig, server, seconds, *options), seconds)
             kernel = server.job.stop().cpu_seconds
         watched: float = records.total(usage.stdout)["resources"]["cpu_time"] / 1e9

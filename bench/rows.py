@@ -81,7 +81,7 @@ ROWS = {
     ),
     "tcp": pipelined("TCP, pipelined", "tcp", 10),
     "dot": pipelined("DoT, pipelined", "dot", 8),
-    "doh": pipelined("DoH", "doh", 2),
+    "doh": Row("DoH", dnstide("-q 4096", "doh"), dnsperf("doh"), (*faster(2), thrifty(None))),
     "connections": Row(
         "One query per TCP connection",
         dnstide("-c 64 -q 64 -O num-queries-per-conn=1", "tcp"),
