@@ -253,6 +253,18 @@ static bool transmit(link_t *link, buffer_t *bytes)
     return !error || fail_with(link, error);
 }
 
+/* Queries share a TLS record, but the last gets one of its own. Some servers (NSD 4.6) take one
+ * query each time the socket is readable, and would leave the rest of a final record undecrypted
+ * and unanswered until the next write. A record still in the socket keeps them reading. */
+static bool encrypt_batch(link_t *link)
+{
+    const buffer_t *plain = &link->stream->plain;
+    tls_t *tls = &link->c->tls;
+    size_t shared = link->c->talk.last_query_at;
+    return (shared == 0 || tls_encrypt(tls, plain->bytes, shared, &link->cause)) &&
+           tls_encrypt(tls, plain->bytes + shared, plain->size - shared, &link->cause);
+}
+
 static bool write_all(link_t *link)
 {
     stream_t *stream = link->stream;
@@ -267,10 +279,8 @@ static bool write_all(link_t *link)
         if (!ok || stream->plain.size == 0) {
             break;
         }
-        ok = c->tls.ssl
-                 ? tls_encrypt(&c->tls, stream->plain.bytes, stream->plain.size, &link->cause) &&
-                       transmit(link, &stream->cipher)
-                 : transmit(link, &stream->plain);
+        ok = c->tls.ssl ? encrypt_batch(link) && transmit(link, &stream->cipher)
+                        : transmit(link, &stream->plain);
     }
     return ok && (stream->cipher.size == 0 || transmit(link, &stream->cipher));
 }

@@ -49,6 +49,7 @@ static bool dns_produce(conversation_t *talk, uint32_t *quota, time_ns_t now, bu
             }
             wire_store_u16(frame, queries[count].size);
             memcpy(frame + 2, queries[count].bytes, size);
+            talk->last_query_at = out->size;
             out->size += 2 + size;
         }
         events->written(events->engine, queries, count, (departure_t){now, now});

@@ -12,9 +12,10 @@
 typedef struct {
     const transport_setup_t *setup;
     uint32_t client;
-    bool greeted; /* the handshake is over: queries may be sent */
-    bool ending;  /* the server takes no more queries on this connection */
-    bool replied; /* the server has sent a reply of any kind */
+    bool greeted;         /* the handshake is over: queries may be sent */
+    bool ending;          /* the server takes no more queries on this connection */
+    bool replied;         /* the server has sent a reply of any kind */
+    size_t last_query_at; /* its offset in the batch just produced, if the protocol has such */
     buffer_t partial;
     struct doh_session *doh;
 } conversation_t;
