@@ -21,6 +21,13 @@ static bool parse_mode(const option_t *option, const char *text, void *field, er
     return option_choice(option, strcmp(text, "tls") == 0 ? "dot" : text, field, err);
 }
 
+/* As in dnsperf, 0 is none. */
+static bool parse_interval(const option_t *option, const char *text, void *field, err_t *err)
+{
+    return (units_parse_duration(text, field) && *(duration_ns_t *)field == 0) ||
+           option_duration(option, text, field, err);
+}
+
 static bool parse_suppress(const option_t *option, const char *text, void *field, err_t *err)
 {
     static const struct {
@@ -267,7 +274,7 @@ const option_t load_run_options[] = {
 
 const option_t load_output_options[] = {
     {'S', "stats-interval", "T", "print statistics every T (JSON: 1s)",
-     option_duration, FIELD(stats_interval_ns), .max = YEAR_SECONDS},
+     parse_interval, FIELD(stats_interval_ns), .min = 0.001, .max = YEAR_SECONDS},
     {0, "json", NULL, "print JSON Lines instead of text",
      option_switch, FIELD(json), .extended = true},
     {0, "json-output", NULL, "the same as --json",

@@ -11,7 +11,6 @@
 #define NO_SEED UINT64_MAX
 /* Hosts must agree on the order of a shuffle and on the schedule. */
 #define SHARED_SEED 1
-#define SHORTEST_INTERVAL_NS NS_PER_MS
 
 void load_args_init(load_args_t *args)
 {
@@ -76,8 +75,6 @@ static bool check_combinations(const load_args_t *args, err_t *err)
         {tls->key_path && !tls->certificate_path, "--tls-key needs --tls-cert"},
         {args->servers.count > NET_MAX_ADDRESSES || args->sources.count > NET_MAX_ADDRESSES,
          "-s and -a may each be given up to 256 times"},
-        {args->stats_interval_ns > 0 && args->stats_interval_ns < SHORTEST_INTERVAL_NS,
-         "-S: expected an interval of at least 1 ms, or 0 for none"},
     };
     for (size_t i = 0; i < sizeof rules / sizeof rules[0]; i++) {
         if (rules[i].wrong) {

@@ -121,7 +121,7 @@ bool plan_make(const run_config_t *config, plan_t *plan, err_t *err)
     if (plan->pace == PACE_CAPTURE && config->net.first_source_port > 0) {
         plan->clients = MIN(plan->clients, UINT16_MAX + 1 - config->net.first_source_port);
     }
-    plan->pairs = MIN(MAX(config->pairs, 1), MIN(plan->clients, plan->window));
+    plan->pairs = MAX(MIN(config->pairs, MIN(plan->clients, plan->window)), 1);
     if (plan->pairs < config->pairs) {
         remarks_say(&config->remarks,
                     "using %u of the %u pairs of -T, since each needs a client of its own (-c %u) "
