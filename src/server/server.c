@@ -95,7 +95,8 @@ static bool listen_on_all(server_t *server, const server_config_t *wanted, err_t
         for (int kind = TRANSPORT_DOH; kind >= TRANSPORT_UDP && error == 0; kind--) {
             uint16_t port = paired && kind == TRANSPORT_UDP ? server_port(server, TRANSPORT_TCP)
                                                             : wanted->ports[kind];
-            error = wanted->listen[kind] ? open_sockets(server, kind, port, err) : 0;
+            error =
+                wanted->listen[kind] ? open_sockets(server, (transport_kind_t)kind, port, err) : 0;
         }
         if (error != EADDRINUSE || !paired) {
             return error == 0;

@@ -72,7 +72,7 @@ static void test_every_rcode_is_carried(void **state)
     (void)state;
     for (uint16_t rcode = 0; rcode < 4096; rcode++) {
         ldns_pkt *packet = answer_to(query, QUERY_BYTES, (server_faults_t){.rcode = rcode});
-        assert_int_equal(ldns_pkt_edns_extended_rcode(packet) << 4 | ldns_pkt_get_rcode(packet),
+        assert_int_equal(ldns_pkt_edns_extended_rcode(packet) * 16U + ldns_pkt_get_rcode(packet),
                          rcode);
         assert_int_equal(ldns_pkt_edns(packet), rcode > 15);
         ldns_pkt_free(packet);
