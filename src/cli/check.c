@@ -3,13 +3,14 @@
 #include "dnstide/cli/messages.h"
 #include "dnstide/experiment/junit.h"
 #include "dnstide/output/terminal.h"
+#include "dnstide/results/names.h"
 #include "dnstide/results/reader.h"
 
 #include <string.h>
 
 typedef struct {
     string_list_t gates;
-    const char *junit_path;
+    const char *variant, *junit_path;
 
     verdict_t *verdict;
     bool in_run;
@@ -21,6 +22,8 @@ typedef struct {
 static const option_t check_options[] = {
     {0, "fail-if", "EXPR", "a gate, such as 'p99>5ms' or 'any:loss>1%'; may repeat", option_strings,
      .offset = offsetof(check_t, gates)},
+    {0, "variant", "NAME", "check only the runs with this variant or label", option_string,
+     .offset = offsetof(check_t, variant)},
     {0, "junit", "FILE", "write the verdicts as JUnit XML", option_string,
      .offset = offsetof(check_t, junit_path)},
     {0},
@@ -61,7 +64,8 @@ static bool check_record(void *context, const record_t *record, err_t *err)
     check_t *check = context;
     if (record->kind == RECORD_HEADER) {
         end_run(check);
-        check->in_run = !record->header->monitor_only;
+        check->in_run = !record->header->monitor_only &&
+                        (!check->variant || strcmp(check->variant, run_name(record->header)) == 0);
     }
     sink_t sink = verdict_sink(check->verdict);
     return !check->in_run || sink.write(sink.context, record, err);
@@ -80,6 +84,9 @@ static bool check_files(check_t *check, const string_list_t *files, err_t *err)
             return false;
         }
         end_run(check);
+    }
+    if (check->overall.runs == 0 && check->variant) {
+        return err_set(err, "--variant '%.100s': no run has that variant or label", check->variant);
     }
     return check->overall.runs > 0 ||
            err_set(err, "there are only resource samples, and no test to check");

@@ -44,7 +44,8 @@ static bool write_record(void *context, const record_t *record, err_t *err)
             return false;
         }
         /* A finished step outlasts a crash of the machine too. Pipes cannot be synced. */
-        if (record->kind == RECORD_SUM && fdatasync(fileno(output->file)) != 0 && errno != EINVAL) {
+        if (record->kind == RECORD_SUM && fdatasync(fileno(output->file)) != 0 && errno != EINVAL &&
+            errno != EROFS) {
             return err_system(err, errno, "cannot write %s", path);
         }
     }

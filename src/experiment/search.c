@@ -28,7 +28,7 @@ static votes_t votes_at(double rate, const trial_t *trials, size_t count)
 static double middle_of(double low, double high)
 {
     double middle = sqrt(low * high);
-    double unit = pow(10, floor(log10((high - low) / 8)));
+    double unit = pow(10, floor(log10((middle - low) / 4)));
     return unit >= 1 ? round(middle / unit) * unit : round(middle / unit) / round(1 / unit);
 }
 

@@ -5,8 +5,8 @@
 #include <math.h>
 
 #define POWER 0.8
-#define FRACTION_TERMS 300
-#define BISECTIONS 60
+#define FRACTION_TERMS 100
+#define BISECTIONS 44
 
 typedef struct {
     double mean;

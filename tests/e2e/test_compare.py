@@ -1,0 +1,160 @@
+"""`dnstide compare` on results with known figures. tests/unit/test_compare.c has its error rates."""
+
+import json
+import math
+import re
+import statistics
+
+import pytest
+
+from program import run
+from results import MS
+from synthetic import Interval, run_text, usage
+
+NOISE = (0.97, 1.0, 1.03, 0.99, 1.02)
+
+
+def repeats(latency=MS, noise=NOISE, interval=None, **header):
+    def one(factor):
+        extra = interval(factor) if interval else {}
+        return run_text([Interval({round(latency * factor): 1000}, **extra)], **header)
+
+    return "".join(map(one, noise))
+
+
+@pytest.fixture
+def compare(tmp_path):
+    def start(a, b, *options, code=0):
+        (tmp_path / "a").write_text(a)
+        (tmp_path / "b").write_text(b)
+        return run("compare", "a", "b", *options, code=code, cwd=tmp_path)
+
+    return start
+
+
+def rows(outcome):
+    return {row["metric"]: row for row in json.loads(outcome.stdout)["comparisons"]}
+
+
+def verdicts(outcome):
+    found = {name: row["verdict"] for name, row in rows(outcome).items()}
+    return {name: word for name, word in found.items() if word != "no detectable difference"}
+
+
+def test_the_interval_is_welchs(compare):
+    row = rows(compare(repeats(), repeats(1.2 * MS), "--json", "--metric", "avg"))["avg"]
+    margin = 2.306004 * statistics.stdev(map(math.log, NOISE)) * math.sqrt(2 / 5)  # t for 8 degrees
+    assert row["a"]["value"] == pytest.approx(MS * statistics.geometric_mean(NOISE))
+    assert row["relative"]["estimate"] == pytest.approx(0.2)
+    assert row["relative"]["low"] == pytest.approx(1.2 * math.exp(-margin) - 1, rel=1e-5)
+    assert row["relative"]["high"] == pytest.approx(1.2 * math.exp(margin) - 1, rel=1e-5)
+    assert row["difference"]["estimate"] == pytest.approx(row["b"]["value"] - row["a"]["value"])
+    assert margin < row["relative"]["detectable"] < 2 * margin
+    assert row["verdict"] == "worse"
+
+
+@pytest.mark.parametrize(
+    ("factor", "allowed", "code"),
+    [(1.2, "10%", 2), (1.2, "25%", 0), (1.02, "1%", 0), (0.5, "0%", 0), (3, "150%", 2)],
+)
+def test_a_regression_is_both_detectable_and_large(compare, factor, allowed, code):
+    outcome = compare(repeats(), repeats(factor * MS), "--fail-on-regression", allowed, code=code)
+    assert ("regression" in outcome.cause) == (code == 2)
+
+
+def test_loss_errors_and_resources_are_compared(compare):
+    def before(factor):
+        return {"resources": usage(round(100 * MS * factor), round(64e6 * factor))}
+
+    def after(factor):
+        used = usage(round(200 * MS * factor), round(32e6 * factor))
+        return {"resources": used, "rcodes": {"SERVFAIL": round(100 * factor)}, "lost": 1}
+
+    a, b = repeats(interval=before), repeats(interval=after)
+    found = compare(a, b, "--json")
+    assert verdicts(found) == {"errors": "worse", "cpu_per_query": "worse", "memory": "better"}
+    assert rows(found)["cpu_per_query"]["b"]["value"] == pytest.approx(200_000, rel=0.01)
+    assert "memory" not in rows(compare(a, repeats(), "--json"))
+    assert "a figure for memory" in compare(a, repeats(), "--metric", "memory", code=3).cause
+
+    lossy = repeats(interval=lambda factor: {"lost": round(50 * factor)})
+    assert verdicts(compare(a, lossy, "--json")) == dict.fromkeys(["loss", "p99", "p99.9"], "worse")
+    assert re.search(r"p99 +1 ms +lost ", compare(a, lossy).stdout)
+
+
+def test_too_few_repeats_give_no_verdict(compare):
+    a, b = repeats(), repeats(9 * MS, NOISE[:2])
+    outcome = compare(a, b, "--fail-on-regression", "5%", code=3)
+    assert "needs 3, and b has 2" in outcome.cause
+    assert "worse" not in outcome.stdout
+    assert set(verdicts(compare(a, b, "--json", code=3)).values()) == {None}
+    assert "counts once" in compare(a, b * 3, code=3).stderr
+
+
+def test_runs_that_are_no_measurement_are_left_out(compare):
+    starved = repeats(9 * MS, interval=lambda _: {"late": 100})
+    assert "5 that are no valid" in compare(repeats(), starved, code=3).cause
+    mixed = repeats() + starved + run_text([Interval({9 * MS: 1000})], cut_off=True)
+    outcome = compare(repeats(), mixed, "--json", "--fail-on-regression", "0%")
+    assert (rows(outcome)["avg"]["b"]["left_out"], verdicts(outcome)) == (6, {})
+    crashed = repeats() + run_text([Interval(lost=1000)])
+    outcome = compare(repeats(), crashed, "--fail-on-regression", "5%", code=3)
+    assert "nothing was answered" in outcome.cause
+
+
+def test_a_wide_bucket_that_repeats_share_is_not_free_of_noise(compare):
+    def in_bucket(low, high):
+        figures = {"avg": low, "min": low, "max": high, "buckets": [[low, high, 1000]]}
+        records = [json.loads(line) for line in repeats().splitlines()]
+        return "".join(json.dumps(r | {"response_latency": figures}) + "\n" for r in records)
+
+    a = in_bucket(10 * MS, 11 * MS - 1)
+    assert verdicts(compare(a, in_bucket(11 * MS, 12 * MS), "--json", "--metric", "p50")) == {}
+    assert verdicts(compare(a, in_bucket(14 * MS, 15 * MS), "--json", "--metric", "p50")) != {}
+
+
+@pytest.mark.parametrize(
+    ("header", "words"),
+    [
+        ({"workload_hash": "2"}, "differ in workload"),
+        ({"transport": "tcp"}, "udp against tcp"),
+        ({"timeout": 100 * MS}, "2 s against 0.1 s"),
+        ({"generator_params": ["-D", "-T2"]}, "the defaults against --dnssec --threads=2"),
+        ({"rate": 1000, "open_loop": False}, "open loop against closed loop"),
+        ({"generator_params": ["-p", "54", "-o", "b"], "server": "[::1]:54"}, None),
+    ],
+)
+def test_unlike_sides_get_a_warning(compare, header, words):
+    a, b = repeats(workload_hash="1"), repeats(**{"workload_hash": "1"} | header)
+    warnings = compare(a, b).stderr
+    assert words in warnings if words else warnings == ""
+
+
+def test_the_first_variant_of_the_command_line_is_the_baseline():
+    def variant(name, index, latency, rate):
+        step = {"id": "x", "variant": name, "rate": rate, "repeat": 1, "variant_index": index}
+        return repeats(latency, experiment=step)
+
+    text = variant("new", 1, MS, 200) + variant("old", 0, 2 * MS, 200)
+    text += variant("new", 1, MS, 100) + variant("old", 0, MS, 100) + variant("old", 0, MS, 300)
+
+    def findings(*options):
+        outcome = run("compare", "-", "--json", "--metric", "p50", *options, input=text)
+        assert "only old ran at 300" in outcome.stderr
+        found = json.loads(outcome.stdout)["comparisons"]
+        return [(row["a"]["name"], row["rate"], row["verdict"][:2]) for row in found]
+
+    assert findings() == [("old", 100, "no"), ("old", 200, "be")]
+    assert findings("--baseline", "new") == [("new", 100, "no"), ("new", 200, "wo")]
+
+
+def test_names_stay_text(compare):
+    a, b = repeats(label="<b>|x*"), repeats(label="\x1b[2J\n")
+    assert r"A = \<b\>\|x\*, B = ?\[2J?," in compare(a, b, "--markdown").stdout
+    assert "\x1b" not in compare(a, b).stdout
+
+
+def test_nothing_to_compare(compare):
+    assert "no rate in common" in compare(repeats(), repeats(rate=5), code=1).cause
+    assert "only one variant" in run("compare", "-", input=repeats(), code=1).cause
+    assert "--metric 'p200'" in compare("", "", "--metric", "p200", code=1).cause

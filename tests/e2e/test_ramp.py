@@ -1,0 +1,241 @@
+"""`dnstide ramp`: steps, commands, variants, interruptions and the search."""
+
+import itertools
+import os
+import re
+import signal
+import subprocess
+from collections import Counter
+from xml.etree import ElementTree
+
+import pytest
+
+import results
+from mock_server import delayed
+from program import DNSTIDE, PATIENT, ROOT, Process, query_lines, run, wait_until
+from servers import CONFIGS, Server, find_tool
+
+QUICK = ["--hold", "0.1", "--warmup", "0", *PATIENT]
+
+
+def note(word):
+    return f'echo "{word} $DNSTIDE_VARIANT $DNSTIDE_REPEAT" >>log'
+
+
+def steps(path, complete=True):
+    return [step.header["experiment"] for step in results.read(path, complete)]
+
+
+def plan(path):
+    return [(step["repeat"], step["variant"], step["rate"]) for step in steps(path)]
+
+
+@pytest.fixture
+def ramp(queries, tmp_path):
+    def start(target, *options, code=0):
+        return run("ramp", *target, "-d", queries, *QUICK, *options, code=code, cwd=tmp_path)
+
+    return start
+
+
+def test_steps_carry_on_in_the_input_from_fresh_ports(mock, tmp_path):
+    server, saved = mock("udp"), tmp_path / "ramp.jsonl"
+    options = ["--from", 100, "--to", 300, "--step", 100, "--hold", 0.2, "--repeat", 2, "-o", saved]
+    outcome = run("ramp", *server.target, *PATIENT, *options, input=query_lines(1000))
+    runs = results.read(saved)
+    assert plan(saved) == [(repeat, "", rate) for repeat in (1, 2) for rate in (100, 200, 300)]
+    assert [step.total["responses"] for step in runs] == [20, 40, 60] * 2
+    assert all(step.header["open_loop"] for step in runs)
+    assert len({step.header["seed"] for step in runs}) == 6
+    assert len({step["id"] for step in steps(saved)}) == 1
+
+    by_port = [list(group) for _, group in itertools.groupby(server.queries, lambda q: q.peer)]
+    measured = [group for group in by_port if len(group) > 1]  # the others are probes
+    assert [len(group) for group in measured] == [24, 48, 72] * 2  # with the warm-up
+    assert [query.name for group in measured for query in group] == [
+        f"q{n}.example.test" for n in range(288)
+    ]
+    assert len(re.findall(r"^ +[12] +[123]00 .* 0% .* ok +0:00:\d\d$", outcome.stdout, re.M)) == 6
+    assert len(re.findall(r"^ +2 +[123]00 .*%\)", outcome.stdout.split("Median")[1], re.M)) == 3
+
+
+def test_variants_are_interleaved_in_a_seeded_order(ramp, tmp_path):
+    def order(seed):
+        variants = [word for name in "abc" for word in ("--variant", f"{name}={note('start')}")]
+        options = [*variants, "--before", note("before"), "--after", note("after"), "--seed", seed]
+        ramp(["--self-test"], "--rates", 500, "--hold", 0.01, "--repeat", 3, *options, "-o", "out")
+        return [(variant, repeat) for repeat, variant, _ in plan(tmp_path / "out")]
+
+    first = order(1)
+    assert [repeat for _, repeat in first] == [1, 1, 1, 2, 2, 2, 3, 3, 3]
+    assert len(set(first)) == 9
+    words = ("before", "start", "after")
+    expected = [f"{word} {variant} {repeat}" for variant, repeat in first for word in words]
+    assert (tmp_path / "log").read_text().splitlines() == expected
+    assert order(1) == first != order(2)
+
+
+@pytest.mark.parametrize("flag", ["--before", "--variant", "--after"])
+def test_a_failing_command_ends_the_ramp(ramp, tmp_path, flag):
+    (tmp_path / "out").write_text("an earlier result")
+    failing = "a=exit 7" if flag == "--variant" else "exit 7"
+    options = ["--rates", 100, "--repeat", 2, "--after", note("after"), flag, failing, "-o", "out"]
+    cause = ramp(["--self-test"], *options, code=1).cause
+    assert flag in cause and "status 7" in cause
+    if flag == "--after":
+        assert len(steps(tmp_path / "out")) == 1
+    else:
+        assert (tmp_path / "out").read_text() == "an earlier result"
+        assert (tmp_path / "log").read_text().count("after") == 1
+
+
+@pytest.mark.parametrize("transport", ["udp", "tcp"])
+def test_the_ramp_begins_once_the_server_answers(mock, queries, tmp_path, transport):
+    server = mock(transport)
+    server.shut()
+    options = ["ramp", *server.target, "-d", queries, *QUICK, "--rates", 100, "-o", "out"]
+    assert "refused" in run(*options, "--wait", 0.2, code=3, cwd=tmp_path).cause
+    assert not (tmp_path / "out").exists()
+    with Process(*options, "--before", "touch started", cwd=tmp_path) as process:
+        wait_until((tmp_path / "started").exists, "--before")
+        server.listen()
+        process.finish()
+    assert results.read(tmp_path / "out")[0].counts("queries", "responses") == (10, 10)
+
+
+def test_a_slow_server_is_not_taken_for_dead(mock, ramp):
+    ramp(mock("udp", delayed(0.4)).target, "--rates", 50, "--wait", 0.05)
+
+
+def test_gates_judge_every_step(ramp, tmp_path):
+    options = ["--rates", "100,1000,200", "--fail-if", "qps>500", "--junit", "out.xml", "--json"]
+    outcome = ramp(["--self-test"], *options, "--hold", 0.3, code=2)
+    assert "at 1k q/s" in outcome.cause
+    gates = [step.events_of("gate")[0]["passed"] for step in results.parse(outcome.stdout)]
+    assert gates == [True, False, True]
+    report = ElementTree.parse(tmp_path / "out.xml").getroot()
+    assert [suite.get("failures") for suite in report] == ["0", "1", "0"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_resume_runs_only_what_is_missing(mock, queries, tmp_path, number):
+    server, saved = mock("udp"), tmp_path / "out"
+    options = ["ramp", *server.target, "-d", queries, *QUICK, "--hold", 0.3, "--rates", "50,100"]
+    options += ["--variant", "a=", "--variant", "b=", "--after", note("after"), "-o", saved]
+    with Process(*options, cwd=tmp_path) as process:
+        wait_until(lambda: len(server.queries) > 15 + 30 + 4, "the third step")
+        process.signal(number)
+        process.finish(3 if number == signal.SIGINT else -signal.SIGKILL)
+    turns = (tmp_path / "log").read_text().count("after")
+    assert turns == 2 or number == signal.SIGKILL
+    finished = re.match(r'(?s).*"end_reason":"time_limit"[^\n]*\n', saved.read_text())[0]
+    assert finished.count("stats_sum") >= 2
+    with saved.open("a") as file:
+        file.write('{"runid":"cut off')
+
+    assert "differ in duration" in run(*options, "--resume", "--hold", 1, code=1).cause
+    run(*options, "--resume", cwd=tmp_path)
+    assert saved.read_text().startswith(finished)
+    assert sorted(plan(saved)) == [(1, name, rate) for name in "ab" for rate in (50, 100)]
+    assert len({step["id"] for step in steps(saved)}) == 1
+    run("check", saved)
+
+    whole, sent = saved.read_text(), len(server.queries)
+    run(*options, "--resume", cwd=tmp_path)
+    assert (saved.read_text(), len(server.queries)) == (whole, sent)
+
+
+def test_resume_spares_other_files(ramp, tmp_path):
+    run("--self-test", "-Q", 100, "-l", 0.05, "-o", tmp_path / "out")
+    plain = (tmp_path / "out").read_text()
+    assert "no step" in ramp(["--self-test"], "--rates", 9, "-o", "out", "--resume", code=1).cause
+    assert (tmp_path / "out").read_text() == plain
+
+
+def limited(capacity, hold):
+    """Answers `capacity` queries a second, counted over each step, which it knows by its port."""
+    seen = Counter()
+
+    def script(query):
+        seen[query.peer] += 1
+        if seen[query.peer] <= capacity * hold:
+            query.reply()
+
+    return script
+
+
+def capacities(path):
+    return [event for step in results.read(path) for event in step.events_of("capacity")]
+
+
+def test_the_search_finds_a_known_capacity(mock, ramp, tmp_path):
+    server = mock("udp", limited(1300, 0.2))
+    options = ["--search", "--from", 500, "--to", 3000, "--hold", 0.2, "-t", 0.4, "-o", "out"]
+    options += ["--fail-if", "loss>0%"]
+    outcome = ramp(server.target, *options)
+    (found,) = capacities(tmp_path / "out")
+    assert 1300 / 1.02 <= found["rate"] <= 1300
+    assert not found["at_least"]
+    assert f"Capacity: {found['rate']} queries a second" in outcome.stdout
+    assert [step["rate"] for step in steps(tmp_path / "out")].count(found["rate"]) >= 2
+
+    sent = len(server.queries)
+    ramp(server.target, *options, "--resume")
+    assert [event["rate"] for event in capacities(tmp_path / "out")] == [found["rate"]]
+    assert len(server.queries) == sent
+
+
+def test_a_search_says_what_it_could_not_find(ramp, tmp_path):
+    options = ["--search", "--from", 100, "--to", 101, "--fail-if", "SERVFAIL>1%", "-o", "out"]
+    assert "at least 101 " in ramp(["--self-test"], *options).stdout
+    assert capacities(tmp_path / "out")[0]["at_least"]
+    assert "--from" in ramp(["--self-test", "--rcode", "SERVFAIL"], *options, code=2).cause
+    assert not capacities(tmp_path / "out")
+    assert "generator" in ramp(["--self-test"], *options, "--max-lag", "1us", code=3).cause
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("", "--rates"),
+        ("--from 1 --to 5", "--step"),
+        ("--from 5 --to 1 --step 1", "--from is above"),
+        ("--from 1 --to 1M --step 1", "at most"),
+        ("--rates 1,,2", "commas"),
+        ("--search --from 1 --to 5", "--fail-if"),
+        ("--rates 1 -l 5", "--hold"),
+        ("--rates 1 --resume", "-o"),
+        ("--rates 1 --variant a", "NAME=COMMAND"),
+        ("--rates 1 --variant a=x --variant a=y", "another variant"),
+        ("--rates 1 --before false -o no/folder", "cannot write"),
+        ("--rates 1 -o same --junit same", "destroyed"),
+    ],
+)
+def test_a_wrong_plan_is_refused(ramp, options, words):
+    assert words in ramp(["--self-test"], *options.split(), code=1).cause
+
+
+def test_the_ci_script_compares_nsd_and_knot(certificate, queries, tmp_path):
+    values = vars(Server()) | {"folder": tmp_path, "extra": "", "zone_options": ""}
+    values |= {"certificate": certificate.path, "key": certificate.key}
+    for name in ("nsd.conf", "knot.conf", "example.test.zone"):
+        text = re.sub(r"<(\w+)>", lambda match: str(values[match[1]]), (CONFIGS / name).read_text())
+        (tmp_path / name).write_text(text)
+    servers = [f"{find_tool('nsd')} -d -c nsd.conf", f"{find_tool('knotd')} -c knot.conf"]
+    options = ["-p", str(values["port"]), "-d", queries, *PATIENT]
+    settings = {"DNSTIDE": DNSTIDE, "RATES": "500", "HOLD": "0.2", "REPEATS": "3"}
+    settings |= {"P99": "2s", "REGRESSION": "100000%"}  # the machine may be busy
+    job = subprocess.run(
+        [ROOT / "examples" / "ci.sh", *servers, *options],
+        cwd=tmp_path,
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert job.returncode == 0, job.stderr
+    assert [step.total["responses"] for step in results.read(tmp_path / "ramp.jsonl")] == [100] * 6
+    log = (tmp_path / "server.log").read_text()
+    assert (log.count("nsd started"), len(re.findall("Knot DNS .* starting", log))) == (3, 3)
+    assert "Verdict on B" in (tmp_path / "comparison.md").read_text()
+    assert ElementTree.parse(tmp_path / "gates.xml").getroot().get("tests") == "9"
