@@ -77,6 +77,13 @@ static bool parse_variant(const option_t *option, const char *text, void *field,
     return is_portable(all[count].name) || err_set(err, "expected a name in UTF-8");
 }
 
+/* For options of a load test that these shadow, so that the help does not offer them. */
+static bool refuse(const option_t *option, const char *text, void *field, err_t *err)
+{
+    (void)text, (void)field;
+    return err_set(err, "%s", option->help);
+}
+
 // clang-format off
 const option_t ramp_options[] = {
     {0, "from", "RATE", "the first rate, or the lower bound of a search",
@@ -107,6 +114,10 @@ const option_t ramp_options[] = {
      option_duration, FIELD(ramp.wait_ns), .min = 0.001, .max = 86400},
     {0, "resume", NULL, "keep the finished steps in the file of -o, and carry on",
      option_switch, FIELD(resume)},
+    {'l', "time-limit", "T", "not for a ramp: --hold sets a step's length", .parse = refuse},
+    {0, "shard", "I/N", "not for a ramp: the hosts' steps would drift apart", .parse = refuse},
+    {0, "start-at", "TIME", "not for a ramp: each step follows the last", .parse = refuse},
+    {'v', "verbose", NULL, "not for a ramp: it prints a row for each step", .parse = refuse},
     {0},
 };
 // clang-format on
@@ -148,12 +159,6 @@ static bool check_combinations(const ramp_args_t *args, err_t *err)
         {!args->search && !listed && (!bounded || args->step == 0),
          "ramp needs --from, --to and --step; or --rates; or --search with --from and --to"},
         {range->from > range->to, "--from is above --to; for falling rates, use --rates"},
-        {load->run.time_limit_ns > 0, "-l does not apply to a ramp; --hold sets a step's length"},
-        {load->shard || load->run.start_at_ns != 0,
-         "--shard and --start-at do not apply to a ramp: the hosts' steps would drift apart"},
-        {load->text.verbose || load->text.verbose_intervals || load->text.histogram,
-         "a ramp prints a row for each step, so -v, verbose-interval-stats and latency-histogram "
-         "do not apply; -o saves the details"},
         {args->resume && (!load->output_path || strcmp(load->output_path, "-") == 0),
          "--resume needs -o with the file of the earlier attempt"},
     };

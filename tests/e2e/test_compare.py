@@ -1,4 +1,4 @@
-"""`dnstide compare` on results with known figures. tests/unit/test_compare.c has its error rates."""
+"""`dnstide compare` on results with known figures. The unit tests measure its error rates."""
 
 import json
 import math
