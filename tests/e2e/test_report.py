@@ -12,7 +12,7 @@ import pytest
 
 from program import DNSTIDE, PATIENT, Process, run, wait_until
 from results import MS, SECOND
-from synthetic import Interval, command, gate, run_text, usage
+from synthetic import Interval, capacity, command, gate, run_text, usage
 
 QUIET = Interval({MS: 1000})
 STALL = Interval({MS: 400, 300 * MS: 500}, lost=100, name="slow.example.test")
@@ -89,6 +89,22 @@ def test_verdict(intervals, options, verdict):
     assert page_of(run_text(intervals, **options)).sections["verdict"].startswith(verdict)
 
 
+@pytest.mark.parametrize(
+    ("events", "verdict"),
+    [
+        ([], "1 of 2 runs failed a gate|"),
+        ([capacity("a", 1000)], "Capacity found|"),
+        ([capacity("a", 1000) | {"at_least": True}], "A lower bound"),
+    ],
+)
+def test_a_search_may_fail_gates_on_its_way(events, verdict):
+    def step(rate, *events):
+        return run_text([QUIET], events, experiment={"id": "x", "variant": "a", "rate": rate})
+
+    text = step(1000, gate("p99>5ms", True)) + step(2000, gate("p99>5ms", False), *events)
+    assert page_of(text, "--run", "1").sections["verdict"].startswith(verdict)
+
+
 def test_a_cut_off_file_is_reported_up_to_its_last_whole_line():
     page = page_of(run_text([QUIET] * 3, cut_off=True)[:-20])
     assert "cut off" in page.sections["verdict"]
@@ -112,6 +128,11 @@ def test_repeats_over_different_transports_get_a_warning():
     text = run_text([QUIET]) + run_text([QUIET], transport="dot")
     outcome = run("report", "-", "--chart", "percentiles", "--format", "tsv", input=text)
     assert "udp and dot, which are shown as repeats" in outcome.stderr
+
+
+def test_dropping_queries_does_not_make_a_server_look_cheap():
+    page = page_of(run_text([Interval({MS: 500}, lost=500, resources=usage(100 * MS))]))
+    assert "CPU per query|200 us|" in page.sections["figures"]
 
 
 def test_resource_samples_alone():

@@ -159,6 +159,15 @@ def test_ramp_has_the_spread_of_repeats_and_the_capacity():
     assert {row["offered_per_s"] for row in select(rows, quantity="capacity")} == {1000}
 
 
+def test_a_step_that_the_generator_could_not_offer_is_crossed_out():
+    text = run_text([QUIET], label="a") + run_text(
+        [Interval({FAST: 1500}, late=500)], label="a", rate=2000
+    )
+    (cross,) = select(numbers(text, "ramp"), quantity="answers_per_s", series="a, not valid")
+    assert (cross["offered_per_s"], cross["mean"]) == (2000, 1500)
+    assert "no valid measurement" in run("report", "-", "--chart", "ramp", input=text).stdout
+
+
 def test_the_steps_of_a_ramp_share_a_time_axis():
     rows = select(numbers(ramp_text(), "rates", "--run", "3"), series="offered")
     assert [(r["panel"], r["from_s"], r["value"]) for r in rows] == [

@@ -14,7 +14,7 @@ void totals_add(totals_t *totals, const interval_t *interval, const resources_t 
     if (resources && !(resources->unknown & RESOURCE_CPU)) {
         totals->cpu_time_s += (double)resources->cpu_time_ns / NS_PER_S;
         totals->cpu_watched_s += clock_to_seconds(interval->until_ns - interval->since_ns);
-        totals->cpu_queries += (double)interval->count.queries;
+        totals->cpu_answers += (double)interval->count.responses;
     }
     if (resources && !(resources->unknown & RESOURCE_MEMORY)) {
         totals->memory_bytes = MAX(totals->memory_bytes, resources->memory_bytes);
@@ -26,7 +26,7 @@ void totals_clear(totals_t *totals)
 {
     interval_clear(&totals->stats);
     totals->intervals = totals->memory_bytes = 0;
-    totals->cpu_time_s = totals->cpu_watched_s = totals->cpu_queries = 0;
+    totals->cpu_time_s = totals->cpu_watched_s = totals->cpu_answers = 0;
     totals->has_memory = false;
 }
 
@@ -75,7 +75,7 @@ void figures_compute(figures_t *figures, const totals_t *totals, const run_heade
         values[i] = NAN;
     }
     figures->curve_points = 0;
-    values[FIGURE_CPU_PER_QUERY] = ratio(totals->cpu_time_s, totals->cpu_queries);
+    values[FIGURE_CPU_PER_QUERY] = ratio(totals->cpu_time_s, totals->cpu_answers);
     values[FIGURE_CPU_CORES] = ratio(totals->cpu_time_s, totals->cpu_watched_s);
     values[FIGURE_MEMORY_BYTES] = totals->has_memory ? (double)totals->memory_bytes : NAN;
     if (header->monitor_only || totals->intervals == 0) {

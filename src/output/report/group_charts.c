@@ -126,6 +126,30 @@ static bool is_ramp(const dataset_t *dataset, const group_t *first)
     return paced > 1 || (paced == 1 && first->first->experiment);
 }
 
+/* What the generator could not offer says nothing of the server. */
+static void cross_out_invalid(chart_t *chart, panel_t *panel, const group_t *first, figure_t figure)
+{
+    size_t count = grouping_family_size(chart->dataset, first);
+    series_t *crosses = NULL;
+    for (const group_t *group = first; group < first + count; group++) {
+        if (group->first->rate == 0 || !group_has_invalid(group)) {
+            continue;
+        }
+        if (!crosses) {
+            crosses = chart_add_series(
+                chart, panel, pool_printf(&chart->pool, "%s, not valid", first->first->name),
+                (pen_t){COLOUR_GREY, 0, 0}, count);
+        }
+        if (crosses) {
+            crosses->legend = "\u00d7 no valid measurement";
+            double mean = group_spread(group, 0, figure).mean;
+            crosses->points[crosses->count] =
+                (point_t){group->first->rate, NAN, mean, NAN, NAN, NAN, NAN};
+            crosses->count += isnan(mean) ? 0 : 1;
+        }
+    }
+}
+
 static void add_ramp_line(chart_t *chart, panel_t *panel, const group_t *first, figure_t figure,
                           pen_t pen)
 {
@@ -136,13 +160,15 @@ static void add_ramp_line(chart_t *chart, panel_t *panel, const group_t *first, 
             add_spread(panel, series, group->first->rate, group, group_spread(group, 0, figure));
         }
     }
+    cross_out_invalid(chart, panel, first, figure);
     const capacity_t *capacities = BUFFER_ITEMS(capacity_t, chart->dataset->capacities);
     for (size_t i = 0; i < BUFFER_COUNT(capacity_t, chart->dataset->capacities); i++) {
         const capacity_t *found = &capacities[i];
         if (found->rate > 0 && strcmp(found->variant, first->first->name) == 0) {
-            const char *text =
-                pool_printf(&chart->pool, "%s: capacity %s%s/s", found->variant,
-                            found->at_least ? "at least " : "", units_rate(found->rate).text);
+            bool named = chart->dataset->family_count > 1;
+            const char *text = pool_printf(
+                &chart->pool, "%s%scapacity %s%s/s", named ? found->variant : "", named ? ": " : "",
+                found->at_least ? "at least " : "", units_rate(found->rate).text);
             panel_add_mark(panel, (mark_t){found->rate, found->rate, 0, text, pen.colour});
         }
     }

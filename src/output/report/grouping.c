@@ -58,10 +58,14 @@ static void name_groups(dataset_t *dataset)
         const run_t *first = group->first;
         bool alone = grouping_family_size(dataset, group) == 1 &&
                      (i == 0 || group[-1].family != group->family);
-        group->title = alone || first->rate == 0
-                           ? first->name
-                           : pool_printf(&dataset->pool, "%s at %s/s", first->name,
-                                         units_rate(first->rate).text);
+        units_text_t rate = units_rate(first->rate);
+        if (alone || first->rate == 0) {
+            group->title = first->name;
+        } else if (dataset->family_count == 1) {
+            group->title = pool_printf(&dataset->pool, "%s/s", rate.text);
+        } else {
+            group->title = pool_printf(&dataset->pool, "%s at %s/s", first->name, rate.text);
+        }
         for (run_t *run = group->first; run; run = run->next_repeat) {
             run->group = group;
         }
@@ -158,4 +162,13 @@ spread_t group_spread(const group_t *group, size_t scope, figure_t figure)
         spread.high = fmax(spread.high, value);
     }
     return spread;
+}
+
+bool group_has_invalid(const group_t *group)
+{
+    const run_t *run = group->first;
+    while (run && run->standing != STANDING_INVALID) {
+        run = run->next_repeat;
+    }
+    return run != NULL;
 }

@@ -158,7 +158,8 @@ static double flow_entries(layout_t *layout, chart_t *chart, double y, double wi
         double swatch = entry->pen.width > 0 ? LAYOUT_SWATCH_PX + 5 : 0;
         entry->text = shorten(chart, entry->text, fmin(width - 2 * EDGE_PX - swatch, 400));
         double px = swatch + text_px(entry->text);
-        bool first_event = swatch == 0 && entry > layout->entries && entry[-1].pen.width > 0;
+        bool first_event = entry->text[0] == '[' && swatch == 0 && entry > layout->entries &&
+                           entry[-1].pen.width > 0;
         if (x + px > width - EDGE_PX || first_event) {
             x = EDGE_PX;
             y += LAYOUT_LINE_PX;

@@ -162,7 +162,7 @@ static const char *skip_useless(const char *tag, const char *tag_end)
     const char *next = tag_end + strspn(tag_end, " \t\n");
     if (strncmp(tag, "<title>", 7) == 0 || strncmp(tag, "<desc>", 6) == 0 ||
         (strncmp(tag, "<g ", 3) == 0 && strncmp(next, "</g>", 4) == 0)) {
-        const char *close = strchr(next, '>');
+        const char *close = strchr(next + strcspn(next, "<"), '>');
         return close ? close + 1 : NULL;
     }
     return NULL;

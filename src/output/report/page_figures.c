@@ -127,11 +127,10 @@ static void write_row_name(buffer_t *out, const dataset_t *dataset, const group_
     if (group->run_count > 1) {
         buffer_printf(out, " <small>%zu repeats</small>", group->run_count);
     }
-    bool invalid = false;
-    for (const run_t *run = group->first; run; run = run->next_repeat) {
-        invalid |= run->standing == STANDING_INVALID;
-    }
-    buffer_printf(out, "%s</th>", invalid ? " <span class=\"badge invalid\">not valid</span>" : "");
+
+    buffer_printf(out, "%s</th>",
+                  group_has_invalid(group) ? " <span class=\"badge invalid\">not valid</span>"
+                                           : "");
 }
 
 static void write_row(buffer_t *out, const group_t *group, size_t scope, const survey_t *surveys)
@@ -200,6 +199,7 @@ void page_figures(buffer_t *out, const dataset_t *dataset)
             ? "Repeats are shown as their mean, above their range. "
             : "",
         survey(dataset, &(column_t){.figure = FIGURE_CPU_CORES}).shown
-            ? "CPU and memory are the watched server's; 100% is one core."
+            ? "CPU and memory are the watched server's: 100% is one core, and its time per query "
+              "counts the answered ones."
             : "");
 }

@@ -14,9 +14,9 @@
 
 static const char *const transport_titles[] = {"UDP", "TCP", "DoT", "DoH"};
 
-void page_run_name(buffer_t *out, const run_t *run)
+void page_run_name(buffer_t *out, const dataset_t *dataset, const run_t *run)
 {
-    markup_html(out, run->track->title);
+    markup_html(out, dataset->track_count > 1 ? run->track->title : "Step");
     if (run->track->run_count > 1) {
         buffer_printf(out, " at %s/s", units_rate(run->rate).text);
     }
@@ -76,7 +76,7 @@ static void write_run_cell(buffer_t *out, const dataset_t *dataset, const run_t 
 {
     if (dataset->run_count > 1) {
         buffer_printf(out, "<td data-name=\"Run\" class=\"words\">");
-        page_run_name(out, run);
+        page_run_name(out, dataset, run);
         buffer_printf(out, "</td>");
     }
 }

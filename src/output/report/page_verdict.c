@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#define ITEMS_IN_VIEW 6
+#define ITEMS_IN_VIEW 4
 #define MAX_ITEMS 500
 
 /* A list that folds away all but its first items. */
@@ -42,7 +42,7 @@ static void list_add(list_t *list, const char *class, const char *badge, const r
     buffer_printf(out, "<li><span class=\"badge %s\">%s</span><span>", class, badge);
     if (run && list->dataset->run_count > 1) {
         buffer_printf(out, "<b>");
-        page_run_name(out, run);
+        page_run_name(out, list->dataset, run);
         buffer_printf(out, ":</b> ");
     }
     /* Sentences that belong to no run start with the name of a file or variant. */
@@ -85,6 +85,8 @@ static void write_findings(buffer_t *out, const dataset_t *dataset)
         list_add(&list, "measured", "capacity", NULL,
                  BUFFER_ITEMS(capacity_t, dataset->capacities)[i].text);
     }
+    list_end(&list);
+    list.count = 0;
     for (const run_t *run = dataset->first; run; run = run->next) {
         if (run->standing == STANDING_INVALID) {
             list_add(&list, "invalid", "not valid", run, run->cause);
@@ -172,6 +174,15 @@ static bool found_capacity(const dataset_t *dataset, const run_t *run)
     return false;
 }
 
+static bool is_lower_bound(const dataset_t *dataset)
+{
+    bool any = false;
+    for (size_t i = 0; i < BUFFER_COUNT(capacity_t, dataset->capacities); i++) {
+        any |= BUFFER_ITEMS(capacity_t, dataset->capacities)[i].at_least;
+    }
+    return any;
+}
+
 void page_verdict(buffer_t *out, const dataset_t *dataset)
 {
     static const char *const classes[] = {"measured", "passed", "failed", "invalid"};
@@ -183,19 +194,26 @@ void page_verdict(buffer_t *out, const dataset_t *dataset)
         worst = MAX(worst, run->standing);
         searched &= found_capacity(dataset, run);
     }
-    searched &= worst != STANDING_INVALID;
+
     buffer_printf(out, "<section id=\"verdict\" class=\"%s\">\n<h2>",
                   classes[searched ? STANDING_MEASURED : worst]);
     if (searched) {
-        buffer_printf(out, "Capacity found");
+        buffer_printf(out, "%s",
+                      is_lower_bound(dataset) ? "A lower bound of the capacity was found"
+                                              : "Capacity found");
     } else {
         write_headline(out, dataset, worst, counts[worst]);
     }
-    if (worst == STANDING_INVALID && counts[STANDING_FAILED] > 0) {
+    if (!searched && worst == STANDING_INVALID && counts[STANDING_FAILED] > 0) {
         buffer_printf(out, ", and %zu failed a gate", counts[STANDING_FAILED]);
     }
     buffer_printf(out, "</h2>\n");
-    if (worst == STANDING_MEASURED && !searched && !has_samples_only(dataset)) {
+    if (searched) {
+        buffer_printf(out,
+                      "<p class=\"note\">Of the search's %zu steps, %zu failed a gate and %zu gave "
+                      "no valid measurement.</p>\n",
+                      dataset->run_count, counts[STANDING_FAILED], counts[STANDING_INVALID]);
+    } else if (worst == STANDING_MEASURED && !has_samples_only(dataset)) {
         buffer_printf(out, "<p class=\"note\">No gate was set, so the server is not judged.</p>\n");
     }
     write_findings(out, dataset);

@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     uint32_t colour; /* 0xRRGGBB */
     unsigned dash;   /* 0 is solid */
-    double width;
+    double width;    /* 0 draws no line, and a cross for each dot */
 } pen_t;
 
 typedef struct {

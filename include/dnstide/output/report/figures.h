@@ -38,7 +38,7 @@ typedef struct {
     interval_t stats;
     uint64_t intervals;
     /* The server's, over the intervals in which they could be read: */
-    double cpu_time_s, cpu_watched_s, cpu_queries;
+    double cpu_time_s, cpu_watched_s, cpu_answers;
     uint64_t memory_bytes;
     bool has_memory;
 } totals_t;

@@ -17,3 +17,6 @@ spread_t group_spread(const group_t *group, size_t scope, figure_t figure);
 
 /* The number of groups from `first` on that are of its family. */
 size_t grouping_family_size(const dataset_t *dataset, const group_t *first);
+
+/* Whether one of its repeats is no valid measurement. */
+bool group_has_invalid(const group_t *group);
