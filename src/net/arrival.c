@@ -2,6 +2,7 @@
 
 #include "dnstide/base/macros.h"
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
 #include <netinet/udp.h>
 #include <stdlib.h>
@@ -50,6 +51,13 @@ time_ns_t arrival_stamp(struct msghdr *message, size_t *segment_size)
     }
     *segment_size = (size_t)segment;
     return clock_from_timespec(stamp);
+}
+
+bool arrival_was_reordered(int fd)
+{
+    struct tcp_info info = {.tcpi_rcv_ooopack = 1}; /* a kernel before 5.4 leaves it alone */
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_rcv_ooopack > 0;
 }
 
 /* Sends a datagram to the socket itself. True unless that shows stamps being taken at reading. */

@@ -13,6 +13,8 @@
 #define LONGEST_BACKOFF_NS (200 * NS_PER_MS)
 /* More than a socket can hold, so that only a flood ends a reading early. */
 #define MAX_READS 1024
+/* A stamp this recent can hide too little to be worth a system call. */
+#define FRESH_STAMP_NS (100 * NS_PER_US)
 
 /* One client, for the length of a call from outside. */
 typedef struct {
@@ -348,6 +350,9 @@ static bool read_all(link_t *link, bool closing)
         arrival_clock_update(&stream->arrival, now, offset);
         size_t segment = 0;
         time_ns_t arrival = arrival_time(&stream->arrival, arrival_stamp(&message, &segment), now);
+        if (now - arrival > FRESH_STAMP_NS && arrival_was_reordered(link->c->fd)) {
+            arrival = now;
+        }
         if (!(link->c->tls.ssl ? take_cipher(link, (size_t)size, arrival)
                                : take_plain(link, stream->received, (size_t)size, arrival))) {
             return false;

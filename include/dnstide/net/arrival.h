@@ -28,6 +28,10 @@ time_ns_t arrival_time(const arrival_clock_t *clock, time_ns_t stamp, time_ns_t 
 /* The wall-clock stamp of a received message, or 0; and its GRO segment size, or 0. */
 time_ns_t arrival_stamp(struct msghdr *message, size_t *segment_size);
 
+/* Whether a TCP socket has ever received a segment ahead of its turn, or cannot tell. Such a
+ * segment keeps its stamp while it waits for a retransmission, so the stamp would hide the wait. */
+bool arrival_was_reordered(int fd);
+
 /* The kernel turns stamping on in the background, and until then stamps a packet when it is read.
  * This returns a socket that keeps it on, once it works; or -1. */
 int arrival_stamps_enable(void);
