@@ -46,7 +46,7 @@ const command_t command_load = {
     .groups = (const option_group_t[]){{"Target", load_target_options, 0},
                                        {"Input", load_input_options, 0},
                                        {"Rate", load_pace_options, 0},
-                                       {"Clients", load_client_options, 0},
+                                       {"Clients and spacing", load_client_options, 0},
                                        {"The run", load_run_options, 0},
                                        {"Output", load_output_options, 0},
                                        {"Query contents", load_content_options, 0},

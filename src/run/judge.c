@@ -119,8 +119,11 @@ static void judge_network(const evidence_t *e, mailbox_t *warnings)
     if (count->handshakes_failed > e->ports_exhausted) {
         mailbox_warn(warnings, "connections_failed", count->handshakes_failed,
                      "%" PRIu64 " of %" PRIu64 " connection attempts were refused or failed (%s). "
-                     "Check -s, -p and -m, or lower -c.",
-                     count->handshakes_failed, count->handshakes + count->handshakes_failed, error);
+                     "%s.",
+                     count->handshakes_failed, count->handshakes + count->handshakes_failed, error,
+                     count->handshakes == 0
+                         ? "Check -s, -p and -m"
+                         : "If the server was up throughout, lower -c or raise -t");
     } else if (e->config->net.kind == TRANSPORT_UDP && count->socket_errors > 0) {
         mailbox_warn(warnings, "socket_errors", count->socket_errors,
                      "The network reported %" PRIu64 " %s (%s). Check -s and -p.",

@@ -49,7 +49,9 @@ static bool is_beyond_chance(const evidence_t *e, const split_t *split)
     }
     double log_sets = lgamma(split->active + 1.0) - lgamma(split->hit + 1.0) -
                       lgamma(split->active - split->hit + 1.0);
-    double share = (double)split->hit_queries / (double)e->total->count.queries;
+    /* In a closed loop a client in trouble sends less, which must not pass for a pattern. */
+    double share = fmax((double)split->hit_queries / (double)e->total->count.queries,
+                        (double)split->hit / split->active);
     return log_sets + (double)split->events / e->widest_burst * log(share) < log(CHANCE_LIMIT);
 }
 
@@ -67,6 +69,9 @@ void judge_clients(const evidence_t *evidence, mailbox_t *warnings)
 {
     static const char *const hint = "A server that spreads load by source port does this when one "
                                     "of its threads blocks; -o records each client";
+    if (evidence->total->count.reconnections > 0) { /* a client then has no one port */
+        return;
+    }
     const histogram_t *latency = &evidence->total->latency;
     split_t stall = {.slow_ns = latency->max_ns / 4};
     if (latency->max_ns >= SHORTEST_STALL_NS) {
