@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define NO_IMAGE "gnuplot drew no image"
 #define STREAMS 3 /* standard input, output and error */
 
 static bool fill(int fd, const buffer_t *from)
@@ -46,7 +47,9 @@ static int spawn(const int *fds, pid_t *child)
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    char *arguments[] = {"gnuplot", "--default-settings", NULL};
+    /* Unless it is given as a file, gnuplot reads its input a byte at a time. */
+    char *script = access("/proc/self/fd", X_OK) == 0 ? "/proc/self/fd/0" : NULL;
+    char *arguments[] = {"gnuplot", "--default-settings", script, NULL};
     int error = posix_spawnp(child, arguments[0], &files, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
@@ -135,23 +138,38 @@ static bool wrap_svg(buffer_t *out, const char *svg, const chart_t *chart, const
     return found;
 }
 
-bool gnuplot_draw(buffer_t *out, chart_t *chart, const picture_t *picture, const char *id,
-                  err_t *err)
+/* Draws the pictures one after another into `images`, and sets their extents. */
+static bool draw(buffer_t *images, chart_t *chart, const picture_t *pictures,
+                 picture_extent_t *extents, size_t count, err_t *err)
 {
     buffer_t script = {0};
-    buffer_t image = {0};
-    picture_extent_t extent = script_write(&script, chart, picture);
-    bool drawn = ((!script.failed && !chart->pool.failed) || err_memory(err)) &&
-                 run_gnuplot(&script, &image, err);
-    if (drawn && picture->format == IMAGE_SVG) {
-        drawn = wrap_svg(out, buffer_text(&image), chart, picture, extent, id) ||
-                err_set(err, "gnuplot drew no image");
-    } else if (drawn) {
-        buffer_append(out, image.bytes, image.size);
-        drawn = image.size > 0 || err_set(err, "gnuplot drew no image");
+    for (size_t i = 0; i < count; i++) {
+        extents[i] = script_write(&script, chart, &pictures[i]);
     }
+    bool drawn = ((!script.failed && !chart->pool.failed) || err_memory(err)) &&
+                 run_gnuplot(&script, images, err) && (images->size > 0 || err_set(err, NO_IMAGE));
     buffer_free(&script);
-    buffer_free(&image);
+    return drawn;
+}
+
+bool gnuplot_draw_inline(buffer_t *out, chart_t *chart, const picture_t *pictures, size_t count,
+                         unsigned *serial, err_t *err)
+{
+    buffer_t images = {0};
+    picture_extent_t *extents = pool_array(&chart->pool, count, sizeof *extents);
+    bool drawn = extents ? draw(&images, chart, pictures, extents, count, err) : err_memory(err);
+    const char *svg = buffer_text(&images);
+    for (size_t i = 0; drawn && i < count; i++) {
+        char id[16];
+        snprintf(id, sizeof id, "i%u-", ++*serial);
+        buffer_printf(out, "<div class=\"%s\">", pictures[i].css_class);
+        const char *end = strstr(svg, "</svg>");
+        drawn = (end && wrap_svg(out, svg, chart, &pictures[i], extents[i], id)) ||
+                err_set(err, NO_IMAGE);
+        buffer_printf(out, "</div>\n");
+        svg = end ? end + 1 : svg;
+    }
+    buffer_free(&images);
     return drawn;
 }
 
@@ -177,5 +195,13 @@ bool gnuplot_draw_chart(buffer_t *out, chart_t *chart, image_format_t format, co
                          .columns = columns,
                          .title = title ? title : chart->kind->title,
                          .footnote = chart_footnote(chart)};
-    return gnuplot_draw(out, chart, &picture, NULL, err);
+    buffer_t image = {0};
+    picture_extent_t extent;
+    bool drawn = draw(format == IMAGE_SVG ? &image : out, chart, &picture, &extent, 1, err);
+    if (drawn && format == IMAGE_SVG) {
+        drawn = wrap_svg(out, buffer_text(&image), chart, &picture, extent, NULL) ||
+                err_set(err, NO_IMAGE);
+    }
+    buffer_free(&image);
+    return drawn;
 }

@@ -5,8 +5,6 @@
 #include "dnstide/output/report/markup.h"
 #include "dnstide/output/report/page_parts.h"
 
-#include <stdio.h>
-
 typedef struct {
     buffer_t *out;
     unsigned image_count;
@@ -24,35 +22,30 @@ void page_text(buffer_t *out, const char *before, const char *text, const char *
     buffer_printf(out, "%s", after);
 }
 
-static bool write_image(page_t *page, chart_t *chart, const panel_t *panel, panel_size_t size,
-                        const char *class, err_t *err)
+static picture_t picture_of(const panel_t *panel, panel_size_t size, const char *css_class)
 {
-    char id[16];
-    snprintf(id, sizeof id, "i%u-", ++page->image_count);
-    picture_t picture = {
-        .format = IMAGE_SVG, .size = size, .first = panel, .count = 1, .columns = 1};
-    buffer_printf(page->out, "<div class=\"%s\">", class);
-    bool drawn = gnuplot_draw(page->out, chart, &picture, id, err);
-    buffer_printf(page->out, "</div>\n");
-    return drawn;
+    return (picture_t){IMAGE_SVG, size, panel, .count = 1, .columns = 1, .css_class = css_class};
 }
 
 static bool write_grid(page_t *page, chart_t *chart, const panel_t **panel, size_t count,
                        err_t *err)
 {
-    int across = count == 1 ? 1 : count == 2 || count == 4 ? 2 : 3;
-    buffer_printf(page->out, "<div class=\"panels across-%d\">\n", across);
-    for (size_t i = 0; i < count; i++, *panel = (*panel)->next) {
-        if (across < 3 &&
-            !write_image(page, chart, *panel, across == 1 ? size_whole : size_half, "wide", err)) {
-            return false;
-        }
-        if (!write_image(page, chart, *panel, size_narrow, across < 3 ? "narrow" : "any", err)) {
-            return false;
-        }
+    picture_t *pictures = pool_array(&chart->pool, 2 * count, sizeof *pictures);
+    if (!pictures) {
+        return err_memory(err);
     }
+    int across = count == 1 ? 1 : count == 2 || count == 4 ? 2 : 3;
+    size_t used = 0;
+    for (size_t i = 0; i < count && *panel; i++, *panel = (*panel)->next) {
+        if (across < 3) {
+            pictures[used++] = picture_of(*panel, across == 1 ? size_whole : size_half, "wide");
+        }
+        pictures[used++] = picture_of(*panel, size_narrow, across < 3 ? "narrow" : "any");
+    }
+    buffer_printf(page->out, "<div class=\"panels across-%d\">\n", across);
+    bool drawn = gnuplot_draw_inline(page->out, chart, pictures, used, &page->image_count, err);
     buffer_printf(page->out, "</div>\n");
-    return true;
+    return drawn;
 }
 
 /* A grid holds one quantity for several runs, or else several quantities. */

@@ -6,10 +6,10 @@
 /* Fails, naming what to install, unless gnuplot runs. */
 MUST_CHECK bool gnuplot_check(err_t *err);
 
-/* Appends the image to `out`. With an `id`, an SVG is made to stand in a page: all its IDs start
- * with that word. */
-MUST_CHECK bool gnuplot_draw(buffer_t *out, chart_t *chart, const picture_t *picture,
-                             const char *id, err_t *err);
+/* Appends SVG pictures as elements of a page, from one gnuplot, since starting it takes longer than
+ * drawing. `serial` counts the page's pictures, to keep their IDs apart. */
+MUST_CHECK bool gnuplot_draw_inline(buffer_t *out, chart_t *chart, const picture_t *pictures,
+                                    size_t count, unsigned *serial, err_t *err);
 
 /* All of a chart as one image file. `title` may be NULL. */
 MUST_CHECK bool gnuplot_draw_chart(buffer_t *out, chart_t *chart, image_format_t format,

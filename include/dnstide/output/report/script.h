@@ -15,6 +15,7 @@ typedef struct {
     const panel_t *first;
     size_t count, columns;
     const char *title, *footnote; /* each may be NULL */
+    const char *css_class;        /* in a page */
 } picture_t;
 
 typedef struct {
