@@ -23,7 +23,7 @@ echo 'example.test SOA' >ready.txt
 echo 'zone example.test { type primary; file "example.zone"; };' >zones.conf
 
 # The ramp starts and stops the server, through this stand-in for a service manager.
-export port CHANGE DNSTIDE
+export port CHANGE DNSTIDE EXAMPLES
 cat >bind <<'END'
 source "$EXAMPLES/common.sh"
 case $1 in

@@ -3,7 +3,6 @@
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 EXAMPLES=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
-export EXAMPLES
 
 die() {
     echo "$*" >&2
@@ -46,9 +45,10 @@ begin() {
     mkdir -p "${1:-.}"
     stem=$(realpath "${1:-.}")/$(basename "$0" .sh)
     results=$stem.jsonl
+    rm -f "$stem".{html,txt}
     : >"$results"
     status=0
-    work=$(mktemp -d)
+    work=$(realpath "$(mktemp -d)")
     trap clean_up EXIT
     trap 'exit 130' INT TERM HUP
     cd "$work"

@@ -11,6 +11,7 @@ source "$(dirname "$0")/common.sh"
 : "${ZONES:=3000}" "${RATE:=3000}" "${PHASE:=12}"
 usage "$@"
 whole_numbers ZONES PHASE
+((ZONES >= 3)) || die "ZONES=$ZONES: expected at least 3"
 need bind9:named bind9-utils:rndc knot:knotd
 begin "$@"
 declare port primary_port control_port
@@ -58,10 +59,12 @@ await secondary NOERROR -p "$port" -d all.txt
 
 add=$PHASE remove=$((2 * PHASE)) reconfig=$((3 * PHASE)) end=$((4 * PHASE))
 load=(-d queries.txt --shuffle --rate "$RATE" -c 16 --warmup 1 -l "$end")
-publish='catalog.zone && knotc -s knot.sock zone-reload catalog >/dev/null'
+cat >publish <<'END'
+cp "$1.zone" catalog.zone && knotc -s knot.sock zone-reload catalog >/dev/null
+END
 measure BIND -p "$port" "${load[@]}" --watch secondary.pid \
-    --at "$add:cp one-added.zone $publish" \
-    --at "$remove:cp many-removed.zone $publish" \
+    --at "$add:sh publish one-added" \
+    --at "$remove:sh publish many-removed" \
     --at "$reconfig:rndc -s 127.0.0.1 -p $control_port -k rndc.key reconfig"
 
 # A change that shows no effect must be known to have happened.
