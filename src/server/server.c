@@ -85,18 +85,17 @@ static void close_sockets(server_t *server)
 }
 
 /* Clients expect UDP and TCP on one port, and the kernel's choice for one may be taken for the
- * other. */
+ * other. UDP is first, so that a script that waits for a TCP port never finds UDP closed. */
 static bool listen_on_all(server_t *server, const server_config_t *wanted, err_t *err)
 {
     bool paired = wanted->listen[TRANSPORT_UDP] && wanted->ports[TRANSPORT_UDP] == 0 &&
                   wanted->listen[TRANSPORT_TCP] && wanted->ports[TRANSPORT_TCP] == 0;
     for (int attempt = 0; attempt < PORT_ATTEMPTS; attempt++) {
         int error = 0;
-        for (int kind = TRANSPORT_DOH; kind >= TRANSPORT_UDP && error == 0; kind--) {
-            uint16_t port = paired && kind == TRANSPORT_UDP ? server_port(server, TRANSPORT_TCP)
+        for (transport_kind_t kind = TRANSPORT_UDP; kind <= TRANSPORT_DOH && error == 0; kind++) {
+            uint16_t port = paired && kind == TRANSPORT_TCP ? server_port(server, TRANSPORT_UDP)
                                                             : wanted->ports[kind];
-            error =
-                wanted->listen[kind] ? open_sockets(server, (transport_kind_t)kind, port, err) : 0;
+            error = wanted->listen[kind] ? open_sockets(server, kind, port, err) : 0;
         }
         if (error != EADDRINUSE || !paired) {
             return error == 0;
