@@ -61,7 +61,8 @@ static void describe_options(const run_header_t *header, settings_t *settings)
     const size_t room = sizeof settings->texts[0];
     for (size_t i = 0; i < header->param_count; i++) {
         const char *value = NULL;
-        bool extended = i > 0 && strcmp(header->params[i - 1], "-O") == 0;
+        bool extended = strcmp(header->params[i], "-O") == 0 && i + 1 < header->param_count;
+        i += extended;
         const char *option = find_option(header->params[i], extended, &value);
         if (!option) {
             continue;

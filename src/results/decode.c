@@ -216,7 +216,7 @@ static bool decode_causes(const json_t *object, const char *key, const field_t *
         return false;
     }
     uint64_t known = add_up(stats);
-    int64_t total = (int64_t)known;
+    int64_t total = MIN((int64_t)known, FIELD_MAX_COUNT);
     if (!whole_of(object, key, FIELD_MAX_COUNT, &total, err)) {
         return false;
     }

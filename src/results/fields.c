@@ -91,6 +91,10 @@ bool fields_whole(const json_t *value, const char *key, int64_t max, int64_t *nu
     } else {
         *number = -1;
     }
+    if (json_is_string(value)) {
+        return err_set(err, "'%.80s' is not a whole number but the text \"%.40s\"", key,
+                       json_string_value(value));
+    }
     return (*number >= 0 && *number <= max) ||
            err_set(err, "'%.80s' is not a whole number from 0 to %jd", key, (intmax_t)max);
 }

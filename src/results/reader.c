@@ -138,9 +138,9 @@ static bool take_record(reader_t *r, json_t *object)
 static bool refuse_broken(reader_t *r)
 {
     if (!r->header_json) {
-        return err_set(r->err,
-                       "%s is no result file: line %zu is no JSON record, as -o and --json write",
-                       r->name, r->broken_line);
+        return err_set(
+            r->err, "%s is no result file: line %zu is no JSON record, as -o and --json write (%s)",
+            r->name, r->broken_line, r->broken.text);
     }
     return err_set(r->err, "%s, line %zu: damaged JSON: %s", r->name, r->broken_line,
                    r->broken.text);

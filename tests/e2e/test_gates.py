@@ -148,7 +148,7 @@ def gate_events(path, gates, code):
 
 def test_an_outage_fails_p99(mock, queries, tmp_path):
     server = mock("udp", stalled(2.2, 1.5))
-    gates, saved = ["p99>5ms", "any:p50>1s", "loss>0%"], tmp_path / "run.jsonl"
+    gates, saved = ["p99>5ms", "any:p50>500ms", "loss>0%"], tmp_path / "run.jsonl"
     options = [*server.target, "-d", queries, *PATIENT, "--rate", 200, "-l", 6, "-o", saved]
     assert "p99>5ms" in run(*options, *flags(*gates), code=2).cause
     events = gate_events(saved, gates, 2)
