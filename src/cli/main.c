@@ -6,18 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#pragma weak command_load
-#pragma weak command_serve
-#pragma weak command_ramp
-#pragma weak command_replay
-#pragma weak command_check
-#pragma weak command_compare
-#pragma weak command_report
-#pragma weak command_export
-#pragma weak command_merge
-#pragma weak command_monitor
-#pragma weak command_completion
-
 const command_t *const commands[] = {&command_load,    &command_serve,      &command_ramp,
                                      &command_replay,  &command_check,      &command_compare,
                                      &command_report,  &command_export,     &command_merge,
@@ -38,10 +26,7 @@ static int run_command(int argc, char **argv)
 {
     const char *name = argc > 1 && argv[1][0] != '-' ? argv[1] : "";
     const char *suggestion = NULL;
-    for (size_t i = 0; i < 11; i++) {
-        if (!commands[i]) {
-            continue;
-        }
+    for (size_t i = 0; commands[i]; i++) {
         if (strcmp(name, commands[i]->name) == 0) {
             return commands[i]->main(argc, argv);
         }
