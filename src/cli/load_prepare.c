@@ -4,9 +4,15 @@
 #include "dnstide/base/random.h"
 #include "dnstide/cli/messages.h"
 #include "dnstide/cli/shard.h"
+#include "dnstide/experiment/junit.h"
 #include "dnstide/net/protocol.h"
 
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define NO_SEED UINT64_MAX
 /* Hosts must agree on the order of a shuffle and on the schedule. */
@@ -134,6 +140,34 @@ static bool prepare_output(load_args_t *args, err_t *err)
     return !args->expanded_path.failed || err_memory(err);
 }
 
+/* A slip in a path should show now, and not after the server was restarted or an hour has gone. */
+static bool check_writable(const char *path, err_t *err)
+{
+    if (!path || strcmp(path, "-") == 0) {
+        return true;
+    }
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode)) {
+        return err_system(err, EISDIR, "cannot write %s", path);
+    }
+    return access(exists ? path : dirname(copy), W_OK) == 0 ||
+           err_system(err, errno, "cannot write %s", path);
+}
+
+static bool check_outputs(const load_args_t *args, err_t *err)
+{
+    const char *junit = args->junit_path;
+    if (junit && strcmp(junit, "-") == 0) {
+        return err_set(err, "--junit needs a file; the test has standard output");
+    }
+    return check_writable(args->output_path, err) && check_writable(junit, err) &&
+           !(junit && (junit_would_destroy(junit, args->output_path, err) ||
+                       junit_would_destroy(junit, args->input.path, err)));
+}
+
 static uint16_t server_port_of(const load_args_t *args)
 {
     static const uint16_t standard[] = {53, 53, 853, 443};
@@ -209,7 +243,7 @@ bool load_prepare(load_args_t *args, const command_line_t *line, err_t *err)
     args->run.param_count = line->params.count;
     net->doh.post = args->doh_method == 1;
     return prepare_schedule(args, err) && prepare_output(args, err) &&
-           check_combinations(args, err) &&
+           check_combinations(args, err) && check_outputs(args, err) &&
            (net->kind != TRANSPORT_DOH || doh_parse_uri(args->doh_uri, &net->doh, err)) &&
            (args->dry_run ||
             (resolve_addresses(args, err) && (!args->self_test || start_self_test(args, err))));

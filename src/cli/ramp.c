@@ -7,10 +7,7 @@
 #include "dnstide/results/writer.h"
 
 #include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {
@@ -50,35 +47,6 @@ static bool write_record(void *context, const record_t *record, err_t *err)
         }
     }
     return !output->load->json || results_write(stdout, "standard output", record, err);
-}
-
-/* A slip in a path should show now, and not after the server was restarted or an hour has gone. */
-static bool check_writable(const char *path, err_t *err)
-{
-    if (!path || strcmp(path, "-") == 0) {
-        return true;
-    }
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode)) {
-        return err_system(err, EISDIR, "cannot write %s", path);
-    }
-    return access(exists ? path : dirname(copy), W_OK) == 0 ||
-           err_system(err, errno, "cannot write %s", path);
-}
-
-static bool check_outputs(const ramp_args_t *args, err_t *err)
-{
-    const load_args_t *load = &args->load;
-    const char *junit = args->load.junit_path;
-    if (junit && strcmp(junit, "-") == 0) {
-        return err_set(err, "--junit needs a file; the ramp has standard output");
-    }
-    return check_writable(load->output_path, err) && check_writable(junit, err) &&
-           !(junit && (junit_would_destroy(junit, load->output_path, err) ||
-                       junit_would_destroy(junit, load->input.path, err)));
 }
 
 static bool resume(ramp_t *ramp, load_args_t *load, bool seed_given, ramp_output_t *output,
@@ -134,8 +102,7 @@ static int prepare_and_run(ramp_args_t *args, const command_line_t *line, bool s
 {
     load_args_t *load = &args->load;
     err_t err;
-    if (!ramp_args_plan(args, &err) || !load_prepare(load, line, &err) ||
-        !check_outputs(args, &err)) {
+    if (!ramp_args_plan(args, &err) || !load_prepare(load, line, &err)) {
         return cli_finish(OUTCOME_ERROR, &err);
     }
     if (load->dry_run) {

@@ -127,6 +127,9 @@ def test_junit_never_replaces_the_results(tmp_path):
     saved = tmp_path / "run.jsonl"
     saved.write_text(run_text([GOOD]))
     assert "destroyed" in run("check", saved, "--junit", saved, code=1).cause
+    test = ("--self-test", "-n", 1, "--junit", saved)
+    assert "destroyed" in run(*test, "-o", saved, code=1).cause
+    assert "destroyed" in run(*test, "-d", saved, code=1).cause
     run("check", saved)
 
 
