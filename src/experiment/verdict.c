@@ -23,6 +23,7 @@ struct verdict {
     interval_t *so_far; /* stands in for a sum that never comes */
     bool strict;        /* the generator must keep its schedule */
     bool must_finish, unpaced, held_back;
+    err_t doubt; /* a warning under which no gate can be decided; or empty */
     buffer_t title;
 
     flaw_t flaw;
@@ -90,6 +91,7 @@ static void begin_run(verdict_t *v, const run_header_t *header)
     v->must_finish = v->gate_count > 0 || header->experiment.id;
     v->unpaced = is_unpaced(header);
     v->held_back = false;
+    v->doubt.text[0] = '\0';
     v->outcome = OUTCOME_INVALID;
     err_set(&v->cause, "the run did not finish");
     interval_clear(v->so_far);
@@ -131,6 +133,14 @@ static void see_interval(verdict_t *v, const record_t *record)
     }
 }
 
+static void see_event(verdict_t *v, const event_t *event)
+{
+    if (event->kind == EVENT_WARNING && (strcmp(event->warning.cause, "ambiguous_ids") == 0 ||
+                                         strcmp(event->warning.cause, "bundles_dropped") == 0)) {
+        err_set(&v->doubt, "%s", event->text);
+    }
+}
+
 static bool generator_at_fault(const interval_t *sum)
 {
     return (sum->count.missed_generator + sum->count.receive_drops) * 100 >
@@ -160,6 +170,9 @@ static void explain_silence(const interval_t *sum, const run_summary_t *summary,
     if (sum->count.unexpected[UNEXPECTED_NOT_RESPONSE] > 0) {
         err_set(why, "nothing was answered: the replies are not responses (QR=0); for an echo "
                      "server, use --accept-echo");
+    } else if (sum->count.failed > 0 && sum->http_statuses.end > 300) {
+        err_set(why, "nothing was answered: HTTP status %u; check -O doh-uri and -O doh-method",
+                sum->http_statuses.end - 1);
     } else if (*network_error) {
         err_set(why, "nothing was answered: %s", network_error);
     } else if (interval_unexpected(sum) > 0) {
@@ -184,6 +197,10 @@ static flaw_t find_flaw(const verdict_t *v, const interval_t *sum, const run_sum
                 "answers to %ju, which is over 1%%; lower the rate, or give it more CPU",
                 (uintmax_t)due, (uintmax_t)sum->count.missed_generator,
                 (uintmax_t)sum->count.receive_drops);
+        return FLAW_GENERATOR;
+    }
+    if (v->gate_count > 0 && v->doubt.text[0]) {
+        *why = v->doubt;
         return FLAW_GENERATOR;
     }
     bool stopped = summary && summary->end_reason == END_INTERRUPTED;
@@ -323,6 +340,8 @@ static bool verdict_write(void *context, const record_t *record, err_t *err)
         begin_run(v, record->header);
     } else if (record->kind == RECORD_INTERVAL) {
         see_interval(v, record);
+    } else if (record->kind == RECORD_EVENT) {
+        see_event(v, record->event);
     } else if (record->kind == RECORD_SUM) {
         judge(v, record->stats, record->summary);
         ok = !v->next.write || announce_gates(v, record, err);
