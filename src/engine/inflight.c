@@ -1,6 +1,8 @@
 #include "dnstide/engine/inflight.h"
 
 #include "dnstide/base/macros.h"
+#include "dnstide/base/random.h"
+#include "dnstide/dns/message.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -110,8 +112,21 @@ void inflight_remove(inflight_t *table, query_t *query)
     table->first_free = ticket;
 }
 
+/* Of the ID and the question, which are what an answer is matched by. Never 0. */
+static uint32_t fingerprint_of(const query_t *query)
+{
+    return (uint32_t)random_hash(0, query->message, dns_question_end(query->message, query->size)) |
+           1;
+}
+
+bool inflight_is_ambiguous(const query_t *query)
+{
+    return query->fingerprint != 0 && query->fingerprint == fingerprint_of(query);
+}
+
 void inflight_expire(inflight_t *table, query_t *query, time_ns_t now)
 {
+    query->fingerprint = fingerprint_of(query);
     leave_live(table, query);
     query->departed_ns = now;
     list_append(&table->resting, BY_AGE(table), inflight_ticket(table, query));
@@ -133,7 +148,7 @@ void inflight_end_rests(inflight_t *table, time_ns_t now)
     }
 }
 
-static uint16_t take_id(inflight_t *table, uint32_t client)
+static uint16_t take_id(inflight_t *table, uint32_t client, uint32_t *predecessor)
 {
     table->clients[client].ids_held++;
     for (;;) {
@@ -143,6 +158,7 @@ static uint16_t take_id(inflight_t *table, uint32_t client)
             return id;
         }
         if (holder->state == QUERY_RESTED) {
+            *predecessor = holder->fingerprint;
             inflight_remove(table, holder);
             return id;
         }
@@ -171,7 +187,8 @@ query_t *inflight_add(inflight_t *table, uint32_t client, size_t message_size)
     if (!message) {
         return NULL;
     }
-    uint16_t id = take_id(table, client);
+    uint32_t predecessor = 0;
+    uint16_t id = take_id(table, client, &predecessor);
     uint32_t ticket = take_place(table);
     uint32_t *bucket = bucket_of(table, client, id);
     query_t *query = &table->queries[ticket];
@@ -181,6 +198,7 @@ query_t *inflight_add(inflight_t *table, uint32_t client, size_t message_size)
     query->id = id;
     query->state = QUERY_WAITING;
     query->batch_lead_ns = 0;
+    query->fingerprint = predecessor;
     query->next_in_bucket = *bucket;
     *bucket = ticket;
     list_append(&table->live, BY_AGE(table), ticket);

@@ -96,6 +96,7 @@ static void count_answer(pair_t *pair, const query_t *query, const dns_reply_t *
 
     interval_t *stats = &query->block->stats;
     query->block->pending--;
+    pair->hindrances.ambiguous += inflight_is_ambiguous(query);
     stats->count.responses++;
     stats->count.response_bytes += size;
     stats->count.truncated += reply->truncated;
@@ -119,7 +120,8 @@ static void count_answer(pair_t *pair, const query_t *query, const dns_reply_t *
     }
 }
 
-/* Returns why the reply is unexpected, or UNEXPECTED_KINDS for an answer. */
+/* Returns why the reply is unexpected, or UNEXPECTED_KINDS for an answer or the warm-up's late one.
+ */
 static unexpected_t match(pair_t *pair, uint32_t client, const uint8_t *bytes, size_t size,
                           time_ns_t arrival)
 {
@@ -136,8 +138,9 @@ static unexpected_t match(pair_t *pair, uint32_t client, const uint8_t *bytes, s
         time_out(pair, query, arrival);
     }
     if (query->state != QUERY_WRITTEN) {
+        bool measured = pair_measures(pair, query->block);
         inflight_remove(&pair->inflight, query);
-        return UNEXPECTED_LATE;
+        return measured ? UNEXPECTED_LATE : UNEXPECTED_KINDS;
     }
     dns_reply_t reply;
     switch (dns_reply_check(query->message, query->size, bytes, size, pair->config.accept_echo,

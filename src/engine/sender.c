@@ -8,6 +8,8 @@
 #define STEP_QUERIES 256
 /* How soon an obstacle is looked at again, and the delay below which nothing is blamed. */
 #define RETRY_NS NS_PER_MS
+/* Longer than a busy scheduler keeps a thread waiting. */
+#define PAUSE_NS (200 * NS_PER_MS)
 /* Clients that a paced query tries before it queues behind another. */
 #define PACED_TRIES 64
 /* However large the bursts, a full window is spread over this many clients, if there are so many.
@@ -24,6 +26,27 @@ static void end_sending_at(pair_t *pair, time_ns_t end)
     sender_t *s = &pair->sender;
     s->end_ns = MAX(MIN(s->end_ns, end), MAX(s->horizon_ns, pair->start_ns));
     ledger_end_at(&pair->ledger, s->end_ns);
+}
+
+/* Makes sure of an item for a turn at `due`. */
+static bool fetch(pair_t *pair, time_ns_t due)
+{
+    sender_t *s = &pair->sender;
+    workload_cursor_t *cursor = pair->config.cursor;
+    if (s->has_item || s->input_ended) {
+        return s->has_item;
+    }
+    if (!s->measuring && due >= pair->start_ns) {
+        s->measuring = true;
+        cursor->begin_passes(cursor);
+    }
+    workload_status_t status = cursor->next(cursor, &s->item);
+    if (status == WORKLOAD_END) {
+        s->input_ended = true;
+        s->ended_by_input = s->turn_end_ns <= s->end_ns;
+        end_sending_at(pair, s->turn_end_ns);
+    }
+    return s->has_item = status == WORKLOAD_ITEM;
 }
 
 void sender_start(pair_t *pair)
@@ -46,6 +69,9 @@ void sender_start(pair_t *pair)
     if (config->time_limit_ns > 0) {
         end_sending_at(pair, pair->start_ns + config->time_limit_ns);
     }
+    if (config->warmup_ns == 0) { /* a pair without a share must not wait for its first turn */
+        fetch(pair, pair->start_ns);
+    }
 }
 
 void sender_stop(pair_t *pair, time_ns_t now)
@@ -58,27 +84,6 @@ void sender_stop(pair_t *pair, time_ns_t now)
         end_sending_at(pair, MAX(end, pair->config.pace == PACE_RATE ? 0 : s->turn_end_ns));
         s->done = true;
     }
-}
-
-/* Makes sure of an item for a turn at `due`. */
-static bool fetch(pair_t *pair, time_ns_t due)
-{
-    sender_t *s = &pair->sender;
-    workload_cursor_t *cursor = pair->config.cursor;
-    if (s->has_item || s->input_ended) {
-        return s->has_item;
-    }
-    if (!s->measuring && due >= pair->start_ns) {
-        s->measuring = true;
-        cursor->begin_passes(cursor);
-    }
-    workload_status_t status = cursor->next(cursor, &s->item);
-    if (status == WORKLOAD_END) {
-        s->input_ended = true;
-        s->ended_by_input = s->turn_end_ns <= s->end_ns;
-        end_sending_at(pair, s->turn_end_ns);
-    }
-    return s->has_item = status == WORKLOAD_ITEM;
 }
 
 static obstacle_t blame(const sender_t *s, time_ns_t due)
@@ -310,6 +315,11 @@ static time_ns_t send_from_capture(pair_t *pair, time_ns_t now)
 static void apportion_blame(pair_t *pair, time_ns_t now)
 {
     sender_t *s = &pair->sender;
+    if (s->measuring) {
+        pair->hindrances.paused_ns += now - s->wake_ns > PAUSE_NS ? now - s->wake_ns : 0;
+        pair->hindrances.starved_ns += s->obstacle == OBSTACLE_INPUT ? now - s->stepped_ns : 0;
+    }
+    s->stepped_ns = now;
     if (s->obstacle == OBSTACLE_NONE) {
         s->overslept_until_ns = now - s->wake_ns > RETRY_NS ? now : s->overslept_until_ns;
         return;

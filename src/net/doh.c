@@ -67,10 +67,10 @@ static int on_data(nghttp2_session *http, uint8_t flags, int32_t stream_id, cons
 }
 
 /* 0 if the query has had its outcome, after which its ID may be another's. */
-static uint32_t ticket_of(const conversation_t *talk, const exchange_t *exchange)
+static uint32_t ticket_of(const conversation_t *talk, const exchange_t *exchange, time_ns_t now)
 {
     const transport_events_t *events = &talk->setup->events;
-    bool expired = talk->doh->arrival_ns - exchange->began_ns > talk->setup->timeout_ns;
+    bool expired = now - exchange->began_ns > talk->setup->timeout_ns;
     return expired ? 0 : events->ticket(events->engine, talk->client, exchange->query_id);
 }
 
@@ -86,7 +86,7 @@ static void on_response(conversation_t *talk, exchange_t *exchange)
         events->reply(events->engine, talk->client, exchange->body.bytes, size, arrival);
         return;
     }
-    uint32_t ticket = ticket_of(talk, exchange);
+    uint32_t ticket = ticket_of(talk, exchange, arrival);
     if (ticket) {
         events->failed(events->engine, ticket, (failure_t){.http_status = exchange->status});
     }
@@ -117,7 +117,7 @@ static int on_stream_close(nghttp2_session *http, int32_t stream_id, uint32_t co
     if (!exchange) {
         return 0;
     }
-    uint32_t ticket = exchange->complete ? 0 : ticket_of(talk, exchange);
+    uint32_t ticket = exchange->complete ? 0 : ticket_of(talk, exchange, talk->doh->arrival_ns);
     if (ticket && talk->ending && code == NGHTTP2_REFUSED_STREAM) {
         events->returned(events->engine, ticket); /* a GOAWAY said that it was not processed */
     } else if (ticket) {
@@ -278,14 +278,18 @@ static void cancel_stale_streams(conversation_t *talk, time_ns_t now)
 {
     doh_session_t *doh = talk->doh;
     const transport_events_t *events = &talk->setup->events;
-    duration_ns_t patience = talk->setup->timeout_ns * (doh_room(talk) > 0 ? 4 : 1);
-    for (exchange_t *oldest = TAILQ_FIRST(&doh->open);
-         oldest && now - oldest->began_ns >= patience &&
-         doh->open_count > events->awaited(events->engine, talk->client);
-         oldest = TAILQ_FIRST(&doh->open)) {
-        nghttp2_session_set_stream_user_data(doh->http, oldest->stream_id, NULL);
-        nghttp2_submit_rst_stream(doh->http, 0, oldest->stream_id, NGHTTP2_CANCEL);
-        retire(doh, oldest);
+    bool full = doh_room(talk) == 0;
+    size_t awaited = events->awaited(events->engine, talk->client);
+    for (exchange_t *exchange = TAILQ_FIRST(&doh->open), *next = NULL;
+         exchange && doh->open_count > awaited &&
+         (full || now - exchange->began_ns >= 4 * talk->setup->timeout_ns);
+         exchange = next) {
+        next = TAILQ_NEXT(exchange, link);
+        if (!ticket_of(talk, exchange, now)) {
+            nghttp2_session_set_stream_user_data(doh->http, exchange->stream_id, NULL);
+            nghttp2_submit_rst_stream(doh->http, 0, exchange->stream_id, NGHTTP2_CANCEL);
+            retire(doh, exchange);
+        }
     }
 }
 

@@ -47,6 +47,12 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
+static void close_by_reset(int fd)
+{
+    struct linger none = {.l_onoff = 1};
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &none, sizeof none);
+}
+
 static void set_buffers(const net_config_t *net, int fd, int type)
 {
     int bytes = (int)net->buffer_kilobytes * 1024;
@@ -76,6 +82,7 @@ int socket_open(const transport_setup_t *setup, uint32_t client, int type, err_t
     }
     if (type == SOCK_STREAM && net->first_source_port) {
         set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+        close_by_reset(fd); /* or the next connection would wait for this one's port */
     } else if (type == SOCK_STREAM) {
         set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
     }
@@ -103,8 +110,7 @@ int socket_connect(const transport_setup_t *setup, uint32_t client, int fd, uint
     /* With a local server down, the kernel may give us its port, and we would talk to ourselves.
      * A reset leaves no TIME_WAIT behind that would keep the server from coming back. */
     if (memcmp(&local, server, address_size(server)) == 0) {
-        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                   sizeof(struct linger));
+        close_by_reset(fd);
         return ECONNREFUSED;
     }
     return 0;

@@ -45,6 +45,8 @@ static uint32_t stream_room(transport_t *transport, uint32_t client)
     uint32_t room = per_connection ? per_connection : UINT32_MAX;
     if (c->state == CONNECTION_OPEN) {
         room = MIN(c->quota, stream->protocol->room(&c->talk));
+        /* With nothing awaited, no event need ever come; a query's timeout keeps the run going. */
+        room = room == 0 && events->awaited(events->engine, client) == 0 ? 1 : room;
     }
     return room - (uint32_t)MIN(room, events->waiting(events->engine, client, NULL, 0));
 }

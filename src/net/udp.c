@@ -8,6 +8,7 @@
 #include <linux/sock_diag.h>
 #include <netinet/udp.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define READ_BATCH 64
@@ -36,6 +37,7 @@ typedef struct {
     uint64_t drops;
     duration_ns_t usual_send_ns[2]; /* per message: plain, and segmented */
     time_ns_t last_send_ns, first_refusal_ns, last_refusal_ns;
+    bool tried[NET_MAX_ADDRESSES], refused[NET_MAX_ADDRESSES]; /* by server */
     arrival_clock_t arrival;
 
     outgoing_t waiting[DATAGRAMS_SEGMENTED_BATCH];
@@ -81,6 +83,11 @@ static int open_client(udp_t *udp, uint32_t client, err_t *err)
     return error;
 }
 
+static ptrdiff_t server_of(const udp_t *udp, uint32_t client)
+{
+    return socket_server(&udp->setup, client) - udp->setup.net->servers;
+}
+
 /* Hosts limit their ICMP errors to about one a second, so there is not one for each query. All
  * attempts count as refused when the refusals span the time of sending. */
 static void judge_refusals(udp_t *udp)
@@ -89,7 +96,8 @@ static void judge_refusals(udp_t *udp)
     duration_ns_t slack = udp->setup.timeout_ns / 2;
     health->all_refused = udp->first_refusal_ns != 0 &&
                           udp->first_refusal_ns - health->first_attempt_ns < slack &&
-                          udp->last_send_ns - udp->last_refusal_ns < slack;
+                          udp->last_send_ns - udp->last_refusal_ns < slack &&
+                          memcmp(udp->tried, udp->refused, udp->setup.net->server_count) == 0;
 }
 
 static void note_error(udp_t *udp, uint32_t client, int error)
@@ -102,6 +110,7 @@ static void note_error(udp_t *udp, uint32_t client, int error)
     }
     udp->first_refusal_ns = udp->first_refusal_ns ? udp->first_refusal_ns : now;
     udp->last_refusal_ns = now;
+    udp->refused[server_of(udp, client)] = true;
     judge_refusals(udp);
 }
 
@@ -185,6 +194,7 @@ static void udp_serve(transport_t *transport, uint32_t client)
         if (transport->health.first_attempt_ns == 0) {
             transport->health.first_attempt_ns = clock_now_ns();
         }
+        udp->tried[server_of(udp, client)] = true;
         err_t ignored;
         int error = c->open ? 0 : open_client(udp, client, &ignored);
         if (error) {

@@ -45,9 +45,12 @@ void errands_start(errands_t *errands, time_ns_t start, duration_ns_t wall_offse
 
 static void take_sample(errands_t *errands)
 {
-    resources_t sample;
+    duration_ns_t tolerance = MAX(errands->config->interval_ns / 4, 50 * NS_PER_MS);
+    bool late = clock_now_ns() - errands->sample_ns > tolerance;
+    posted_sample_t sample = {.off_time = late || errands->was_late};
+    errands->was_late = late;
     err_t ending;
-    if (!watch_sample(errands->watch, &sample, &ending)) {
+    if (!watch_sample(errands->watch, &sample.resources, &ending)) {
         mailbox_warn(errands->mailbox, "watch_ended", 1, "%s", ending.text);
         end_sampling(errands);
         return;

@@ -1,5 +1,6 @@
 #include "dnstide/run/judge.h"
 
+#include "dnstide/base/macros.h"
 #include "dnstide/base/units.h"
 
 #include <inttypes.h>
@@ -81,6 +82,27 @@ static void judge_generator(const evidence_t *e, mailbox_t *warnings)
     }
 }
 
+/* Lost time that no missed turn shows. */
+static void judge_lost_time(const evidence_t *e, mailbox_t *warnings)
+{
+    const pair_hindrances_t *h = &e->hindrances;
+    bool unpaced = e->plan->pace == PACE_NONE;
+    if (h->paused_ns > 0 && (unpaced || e->config->net.kind != TRANSPORT_UDP)) {
+        mailbox_warn(warnings, "generator_paused", 1,
+                     "The generator was paused for %s, so %s. Give it a free core with --cpus.",
+                     units_duration(h->paused_ns).text,
+                     unpaced ? "the rate is too low"
+                             : "answers that gathered in its connections may seem slower, or late");
+    }
+    if (unpaced && h->starved_ns * 20 > e->summary->run_time_ns) {
+        mailbox_warn(
+            warnings, "slow_input", 1,
+            "The generator waited %s for its input, so the rate is the input's and not the "
+            "server's. Read it from a file, with -d.",
+            units_duration(h->starved_ns).text);
+    }
+}
+
 static void judge_own_losses(const evidence_t *e, mailbox_t *warnings)
 {
     uint64_t drops = e->total->count.receive_drops;
@@ -90,10 +112,19 @@ static void judge_own_losses(const evidence_t *e, mailbox_t *warnings)
                      "no fault of the server. Raise -b (and net.core.rmem_max) or -c.",
                      drops, plural(drops, "answer", "answers"));
     }
+    /* The kernel counts a dropped bundle of up to 64 answers as one. */
+    uint64_t at_most = MIN(e->total->count.timeouts, drops * 64);
+    if (e->plan->segment && at_most > drops && at_most * 100 > e->total->count.queries) {
+        mailbox_warn(warnings, "bundles_dropped", at_most,
+                     "With segmentation offload one drop can be many answers, so up to %" PRIu64
+                     " timeouts may be the generator's own. Use --offload off to count them.",
+                     at_most);
+    }
     if (e->hindrances.queued * 100 > e->total->count.queries) {
         mailbox_warn(warnings, "queued", e->hindrances.queued,
-                     "%" PRIu64 " queries (%s) found every client busy and waited for one, which "
-                     "is part of their latency. Raise -c.",
+                     "%" PRIu64
+                     " queries (%s) found every connection at its limit of queries or streams, or "
+                     "closing after a GOAWAY, and their latency includes the wait. Raise -c.",
                      e->hindrances.queued, share_of_turns(e, e->hindrances.queued).text);
     }
     if (e->notices_dropped > 0) {
@@ -140,6 +171,14 @@ static void judge_replies(const evidence_t *e, mailbox_t *warnings)
                      "echo server, use --accept-echo.",
                      unexpected[UNEXPECTED_NOT_RESPONSE]);
     }
+    if (e->hindrances.ambiguous * 2 > e->total->count.responses) {
+        mailbox_warn(warnings, "ambiguous_ids", e->hindrances.ambiguous,
+                     "%" PRIu64
+                     " answers may be very late ones to earlier queries with the same ID "
+                     "and question, so the latencies may be far too good. Raise -c or -t, or use "
+                     "more names.",
+                     e->hindrances.ambiguous);
+    }
     if (unexpected[UNEXPECTED_LATE] > 0) {
         mailbox_warn(
             warnings, "late_answers", unexpected[UNEXPECTED_LATE],
@@ -154,6 +193,7 @@ void judge_run(const evidence_t *evidence, mailbox_t *warnings)
 {
     judge_window(evidence, warnings);
     judge_generator(evidence, warnings);
+    judge_lost_time(evidence, warnings);
     judge_own_losses(evidence, warnings);
     judge_network(evidence, warnings);
     judge_replies(evidence, warnings);

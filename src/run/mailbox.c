@@ -49,7 +49,7 @@ remarks_t mailbox_remarks(mailbox_slot_t *slot)
     return (remarks_t){post_remark, slot};
 }
 
-void mailbox_post_sample(mailbox_t *mailbox, const resources_t *sample)
+void mailbox_post_sample(mailbox_t *mailbox, const posted_sample_t *sample)
 {
     pthread_mutex_lock(&mailbox->lock);
     if (sample) {
@@ -72,7 +72,7 @@ bool mailbox_take_event(mailbox_t *mailbox, posted_event_t *posted)
     return any;
 }
 
-sample_status_t mailbox_take_sample(mailbox_t *mailbox, resources_t *sample)
+sample_status_t mailbox_take_sample(mailbox_t *mailbox, posted_sample_t *sample)
 {
     pthread_mutex_lock(&mailbox->lock);
     sample_status_t status = mailbox->more_samples ? SAMPLE_COMING : SAMPLE_NONE;

@@ -10,6 +10,7 @@
 #define DEFAULT_WINDOW 100 /* dnsperf's */
 #define CAPTURE_WINDOW (1 << 20)
 #define MAX_WINDOW 1e9
+#define MAX_POISSON_RATE 2e7
 #define MAX_CAPTURE_CLIENTS (1 << 20)
 #define SENDER_TICK_NS (100 * NS_PER_US)
 #define TYPICAL_MESSAGE_BYTES 128
@@ -115,6 +116,10 @@ bool plan_make(const run_config_t *config, plan_t *plan, err_t *err)
                              : config->rate > 0      ? PACE_RATE
                                                      : PACE_NONE,
                      .rate = config->rate / config->shard_count};
+    if (config->poisson && config->rate > MAX_POISSON_RATE) {
+        return err_set(err, "--arrival poisson draws every gap, so it allows a rate of at most %s",
+                       units_rate(MAX_POISSON_RATE).text);
+    }
     double window = choose_window(config, plan);
     plan->window = (uint32_t)MIN(window, MAX_WINDOW);
     plan->clients = choose_clients(config, plan);

@@ -84,7 +84,7 @@ static uint32_t collect_blocks(reporter_t *reporter, bool *complete)
     return unfinished;
 }
 
-static void emit_interval(reporter_t *reporter, const resources_t *resources)
+static void emit_interval(reporter_t *reporter, posted_sample_t *sample)
 {
     interval_t *merged = reporter->merged;
     interval_clear(merged);
@@ -104,10 +104,12 @@ static void emit_interval(reporter_t *reporter, const resources_t *resources)
         return;
     }
     interval_add(reporter->total, merged);
+    resources_t *resources = sample ? &sample->resources : NULL;
     /* CPU time for only some of the intervals must not pass for that of all the queries. */
     resources_accumulate(&reporter->total_resources,
                          resources ? resources : &(resources_t){.unknown = ~0U});
     reporter->has_resources |= resources != NULL;
+    resources = sample && sample->off_time ? NULL : resources; /* but it is right in the sum */
     reporter_emit(reporter,
                   (record_t){.kind = RECORD_INTERVAL, .stats = merged, .resources = resources});
 }
@@ -117,13 +119,13 @@ static bool emit_intervals(reporter_t *reporter)
 {
     bool complete = false;
     while (collect_blocks(reporter, &complete) > 0) {
-        resources_t resources;
-        sample_status_t sample =
-            complete ? mailbox_take_sample(reporter->mailbox, &resources) : SAMPLE_COMING;
-        if (sample == SAMPLE_COMING) {
+        posted_sample_t sample;
+        sample_status_t status =
+            complete ? mailbox_take_sample(reporter->mailbox, &sample) : SAMPLE_COMING;
+        if (status == SAMPLE_COMING) {
             return true;
         }
-        emit_interval(reporter, sample == SAMPLE_READY ? &resources : NULL);
+        emit_interval(reporter, status == SAMPLE_READY ? &sample : NULL);
     }
     return false;
 }

@@ -23,7 +23,10 @@ static runner_phase_t slowest_phase(const session_t *session)
 static void look_for_reasons_to_stop(session_t *session)
 {
     bool hopeless = false;
-    bool possible = false;
+    /* A server need not be up before a common start. */
+    const run_config_t *config = session->config;
+    bool possible = config->start_at_ns != 0 &&
+                    clock_wall_ns() < config->start_at_ns - config->warmup_ns + config->timeout_ns;
     for (uint32_t i = 0; i < session->plan.pairs; i++) {
         reach_t reach = session->runners[i]->reach;
         hopeless |= reach == REACH_HOPELESS;

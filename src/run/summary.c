@@ -33,6 +33,11 @@ static void add_pair(const pair_t *pair, evidence_t *evidence, run_summary_t *su
     evidence->hindrances.missed_for_input += pair->hindrances.missed_for_input;
     evidence->hindrances.missed_for_socket += pair->hindrances.missed_for_socket;
     evidence->hindrances.queued += pair->hindrances.queued;
+    evidence->hindrances.ambiguous += pair->hindrances.ambiguous;
+    evidence->hindrances.paused_ns =
+        MAX(evidence->hindrances.paused_ns, pair->hindrances.paused_ns);
+    evidence->hindrances.starved_ns =
+        MAX(evidence->hindrances.starved_ns, pair->hindrances.starved_ns);
     evidence->ports_exhausted += health->ports_exhausted;
     evidence->notices_dropped += pair->notices.dropped;
     evidence->widest_burst = MAX(evidence->widest_burst, pair->sender.rotation.widest_burst);

@@ -95,6 +95,11 @@ def test_low_stream_limit_is_respected(mock, method):
     assert [connection.most_open_streams for connection in server.connections] == [3]
 
 
+def test_a_wrong_path_is_named_by_its_status(mock):
+    server = mock("doh", lambda query: query.reply(status=404))
+    assert "HTTP status 404" in measure(*server.target, input=query_lines(5), code=3).outcome.cause
+
+
 def test_connection_closed_with_open_streams(mock):
     server = mock("doh", lambda q: q.connection.close() if q.index == 10 else q.reply())
     test = measure(*server.target, "-q", 1, "-t", 100, input=query_lines(20))

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from program import PATIENT, measure
 from servers import find_tool
 

@@ -186,7 +186,7 @@ static void deliver(simulator_t *sim, arrival_t arrival)
     if (arrival.kind == REPLY_RIGHT && in_time) {
         expected_at(sim, sent->due)->responses++;
         expected_at(sim, sent->due)->latency_sum += (uint64_t)latency;
-    } else if (arrival.time >= SIMULATED_START_NS) {
+    } else if ((arrival.kind == REPLY_RIGHT ? sent->due : arrival.time) >= SIMULATED_START_NS) {
         *(arrival.kind == REPLY_RIGHT ? &sim->late : &sim->others_unexpected) += 1;
     }
     sent->settled |= arrival.kind == REPLY_RIGHT;

@@ -28,6 +28,9 @@ typedef struct {
     uint32_t next_in_bucket;
     uint32_t client;
     uint32_t batch_lead_ns; /* it may have left this much before `departed_ns` */
+    /* Once expired, a hash of its message. Before, that of an unanswered query whose ID it has
+     * taken over, or 0. */
+    uint32_t fingerprint;
     uint16_t id, size;
     uint8_t state, size_class;
 } query_t;
@@ -86,6 +89,9 @@ void inflight_move(inflight_t *table, query_t *query, query_state_t state);
 void inflight_remove(inflight_t *table, query_t *query);
 
 void inflight_expire(inflight_t *table, query_t *query, time_ns_t now);
+
+/* Whether a very late answer to its ID's previous query would pass for this one's. */
+bool inflight_is_ambiguous(const query_t *query);
 
 /* Releases the IDs that have rested long enough. */
 void inflight_end_rests(inflight_t *table, time_ns_t now);

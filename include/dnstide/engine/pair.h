@@ -44,6 +44,9 @@ typedef struct {
     uint64_t missed_for_input;  /* of missed_generator: the input had nothing */
     uint64_t missed_for_socket; /* of missed_generator: too many clients in the capture */
     uint64_t queued;            /* had to wait for another query's answer on their connection */
+    uint64_t ambiguous; /* answers, the warm-up's too, that an earlier query's could pass for */
+    duration_ns_t paused_ns;  /* in long stretches without the CPU */
+    duration_ns_t starved_ns; /* waiting for the input */
 } pair_hindrances_t;
 
 typedef enum {
@@ -66,6 +69,7 @@ typedef struct {
     time_ns_t end_ns;      /* of sending, as far as it is known */
     time_ns_t horizon_ns;  /* sending lasts until here, and nothing is due before it any more */
     time_ns_t turn_end_ns; /* of the last turn taken */
+    time_ns_t stepped_ns;  /* the time of the last step */
     time_ns_t wake_ns;     /* when the last step asked to be called again */
     obstacle_t obstacle;   /* what ended the last step early */
     obstacle_t blamed;     /* what held up the turns due up to `blamed_until_ns` */

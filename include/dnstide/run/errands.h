@@ -19,6 +19,7 @@ typedef struct {
     errand_command_t *commands;
     watch_t *watch; /* NULL without --watch, and once the sampling is over */
     time_ns_t start_ns, sample_ns;
+    bool was_late;
     duration_ns_t wall_offset_ns;
 } errands_t;
 

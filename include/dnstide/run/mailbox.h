@@ -19,6 +19,11 @@ typedef struct {
     bool more_samples; /* a sample will follow for each interval */
 } mailbox_t;
 
+typedef struct {
+    resources_t resources;
+    bool off_time; /* it, or the one before, was taken too late to stand for its interval */
+} posted_sample_t;
+
 typedef enum {
     SAMPLE_READY,
     SAMPLE_COMING,
@@ -41,7 +46,7 @@ typedef struct {
 remarks_t mailbox_remarks(mailbox_slot_t *slot);
 
 /* NULL says that no more follow. */
-void mailbox_post_sample(mailbox_t *mailbox, const resources_t *sample);
+void mailbox_post_sample(mailbox_t *mailbox, const posted_sample_t *sample);
 
 bool mailbox_take_event(mailbox_t *mailbox, posted_event_t *posted);
-sample_status_t mailbox_take_sample(mailbox_t *mailbox, resources_t *sample);
+sample_status_t mailbox_take_sample(mailbox_t *mailbox, posted_sample_t *sample);
