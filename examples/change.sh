@@ -42,5 +42,5 @@ run ramp -p "$port" -d queries.txt -c 16 -t 1 --rates "$RATES" --hold "$HOLD" --
     --variant 'control=bash bind start' \
     --after 'bash bind stop' --watch server.pid -o "$results"
 
-compare --baseline original
+compare --baseline original --metric loss,p50,p99,cpu_per_query
 finish --title "BIND with and without: $CHANGE"

@@ -47,5 +47,4 @@ for _ in $(seq "$REPEATS"); do
     both DoH-new -p "$doh_port" -m doh --num-queries-per-conn 1
 done
 
-compare --baseline UDP --metric qps,p50,cpu_per_query
 finish --title 'What a transport costs BIND'
