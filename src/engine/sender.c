@@ -297,11 +297,12 @@ static bool replay_item(pair_t *pair, time_ns_t due, time_ns_t now)
 static time_ns_t send_from_capture(pair_t *pair, time_ns_t now)
 {
     sender_t *s = &pair->sender;
+    time_ns_t origin = pair->start_ns - pair->config.warmup_ns;
     close_idle_clients(pair, now);
     for (uint32_t sent = 0; fetch(pair, now); sent++, now = read_clock(pair)) {
         /* An item that comes too late for its interval is missed in the first that is still open.
          */
-        time_ns_t due = MAX(pair->start_ns + s->item.offset_ns, s->horizon_ns);
+        time_ns_t due = MAX(origin + s->item.offset_ns, s->horizon_ns);
         if (due > now || due >= s->end_ns || sent == STEP_QUERIES || !replay_item(pair, due, now)) {
             return due;
         }

@@ -9,7 +9,7 @@ typedef struct {
     const uint8_t *bytes; /* valid until the cursor's next item */
     uint16_t size;
     /* In a timed workload only: */
-    duration_ns_t offset_ns; /* when it is due, from the start; never decreasing */
+    duration_ns_t offset_ns; /* when it is due, from the start of any warm-up; never decreasing */
     uint64_t client_key;     /* equal for the queries of one client */
 } workload_item_t;
 
