@@ -12,9 +12,18 @@ typedef struct {
 
 #define FIELD(name) .offset = offsetof(replay_args_t, name)
 
+/* For the options of a load test whose values the capture sets. */
+static bool refuse(const option_t *option, const char *text, void *field, err_t *err)
+{
+    (void)text, (void)field;
+    return err_set(err, "%s", option->help);
+}
+
 static const option_t replay_options[] = {
     {0, "speed", "X", "replay X times as fast as captured (1)", option_rate, FIELD(capture.speed),
      .min = 0.001, .max = 1e9},
+    {0, "warmup", "T", "replay the first T, after --speed, without measuring it", option_duration,
+     FIELD(capture.warmup_ns), .max = 86400},
     {0, "sample-clients", "SHARE", "keep this share of the clients, each whole", option_share,
      FIELD(capture.sample_share), .min = 1e-6},
     {0, "clone", "N", "replay each client N times, as N clients (1)", option_u32,
@@ -27,6 +36,14 @@ static const option_t replay_options[] = {
      FIELD(capture.port), .min = 1, .max = UINT16_MAX},
     {0, "dry-run", NULL, "list the queries as a query file, and send nothing", option_switch,
      FIELD(load.dry_run)},
+    {'d', "datafile", "FILE", "not for a replay: the capture sets the queries", .parse = refuse},
+    {'n', "runs", "N", "not for a replay: the capture is sent once", .parse = refuse},
+    {'c', "clients", "N", "not for a replay: the capture sets the clients; see --clone",
+     .parse = refuse},
+    {0, "rate", "N", "not for a replay: the capture sets the rate; see --speed", .parse = refuse},
+    {'Q', "max-qps", "N", "not for a replay: the capture sets the rate; see --speed",
+     .parse = refuse},
+    {0, "arrival", "KIND", "not for a replay: the capture sets the spacing", .parse = refuse},
     {0},
 };
 
@@ -42,6 +59,7 @@ static int run_replay(replay_args_t *args, const command_line_t *line)
         return cli_fail("replay needs a server: give -s ADDRESS, --self-test or --dry-run");
     }
     args->capture.path = load->input.path = line->operands.items[0];
+    load->run.warmup_ns = args->capture.warmup_ns = load->dry_run ? 0 : args->capture.warmup_ns;
     err_t err;
     if (!load_prepare(load, line, &err)) {
         return cli_finish(1, &err);

@@ -9,6 +9,7 @@
 #include "dnstide/workload/sieve.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* Some 30,000 queries: the reader may stall for a good part of a second without being missed. */
@@ -35,6 +36,8 @@ typedef struct {
     sieve_query_t query;   /* the one at hand */
     time_ns_t origin_ns;
     uint64_t unsampled, fed;
+    duration_ns_t last_offset_ns; /* of any shard */
+    atomic_bool too_short;        /* once set, `last_offset_ns` is final */
 } capture_t;
 
 static uint64_t client_key(const sieve_query_t *query)
@@ -89,6 +92,7 @@ static bool next_query(capture_t *capture)
 static bool route(capture_t *capture, feed_t *feed, const workload_item_t *item)
 {
     const workload_split_t *split = &capture->split;
+    capture->last_offset_ns = item->offset_ns;
     if (item->client_key % split->shard_count != split->shard_index) {
         return true;
     }
@@ -118,6 +122,16 @@ static workload_item_t item_at_hand(const capture_t *capture)
                              .client_key = client_key(query)};
 }
 
+static bool check_length(const capture_t *capture, err_t *err)
+{
+    return !capture->too_short ||
+           err_set(err,
+                   "%s ends after %s of replay, inside the warm-up of %s, so nothing is left to "
+                   "measure; shorten --warmup",
+                   input_name(capture->input), units_duration(capture->last_offset_ns).text,
+                   units_duration(capture->config.warmup_ns).text);
+}
+
 static bool read_capture(feed_t *feed, void *context, err_t *err)
 {
     capture_t *capture = context;
@@ -132,8 +146,10 @@ static bool read_capture(feed_t *feed, void *context, err_t *err)
     } while (wanted && next_query(capture));
 
     if (wanted && capture->clones && capture->status != INPUT_STOPPED) {
-        route_clones(capture, feed, TIME_NEVER);
+        wanted = route_clones(capture, feed, TIME_NEVER);
     }
+    bool ended = wanted && (capture->status == INPUT_END || capture->status == INPUT_CUT_OFF);
+    capture->too_short = ended && capture->last_offset_ns < capture->config.warmup_ns;
     return capture->status != INPUT_FAILED || err_set(err, "%s", capture->cause.text);
 }
 
@@ -154,7 +170,7 @@ static bool capture_start(workload_t *workload, const workload_split_t *split,
         cursors[pair] = feed_cursor(capture->feed, pair);
     }
     feed_wait_primed(capture->feed, clock_now_ns() + PRIMING_NS);
-    return true;
+    return check_length(capture, err); /* a short capture has been read by now */
 }
 
 static void tell_skips(const capture_t *capture, const sieve_counts_t *counts,
@@ -216,7 +232,7 @@ static bool capture_stop(workload_t *workload, const remarks_t *warnings, err_t 
     bool read = feed_finish(capture->feed, err);
     capture->feed = NULL;
     tell(capture, warnings);
-    return read;
+    return read && check_length(capture, err);
 }
 
 static void capture_close(workload_t *workload)
@@ -288,7 +304,7 @@ static uint64_t fingerprint(const capture_t *capture)
         random_hash(client_key(&capture->query), capture->query.bytes, capture->query.size);
     hash = random_mix(hash + (uint64_t)(config->speed * 1e9));
     hash = random_mix(hash + (uint64_t)(config->sample_share * 1e15));
-    return random_mix(hash + config->clone_count);
+    return random_mix(hash + config->clone_count + (uint64_t)config->warmup_ns);
 }
 
 workload_t *capture_open(const capture_config_t *config, err_t *err)

@@ -85,6 +85,39 @@ def test_the_time_limit_ends_a_long_capture(mock):
     assert test.total["until"] - test.total["since"] == 300 * MS
 
 
+@pytest.mark.parametrize("pairs", [1, 2])
+def test_the_warm_up_is_sent_but_not_measured(pairs, mock):
+    server = mock("tcp")
+    options = ("--speed", 10, "--warmup", "300ms", "-l", "300ms", "-S", "100ms", "-T", pairs)
+    test = replay(at(0, 2.9, 3, 5.5, 5.9, 6), server, *options)
+    assert by_socket(server) == [["q0", "q1", "q2", "q3", "q4"]]
+    assert due(test) == [1, 0, 2]
+    assert test.counts("responses", "missed", "unexpected") == (3, 0, 0)
+
+
+def test_a_capture_that_ends_inside_the_warm_up(mock):
+    server = mock()
+    capture = pcap(at(0, 1))
+    options = (*server.target, "--speed", 10, "--warmup", "200ms")
+    assert "inside the warm-up" in run("replay", "-", *options, input=capture, code=1).cause
+    assert len(run("replay", "-", *options, "--dry-run", input=capture).stdout.splitlines()) == 2
+
+
+def test_a_long_capture_that_ends_inside_the_warm_up():
+    """More than is read ahead, so that its end shows only on the way."""
+    capture = pcap(at(0) * 4000)
+    options = ("--self-test", "--clone", 30, "--clone-spread", "100ms", "--warmup", "2s")
+    outcome = run("replay", "-", *options, "-t", "100ms", input=capture, code=1)
+    assert "inside the warm-up" in outcome.cause
+
+
+@pytest.mark.parametrize("flag", ["-d", "-n", "-c", "--rate", "-Q", "--arrival"])
+def test_what_the_capture_sets_is_refused(flag):
+    cause = run("replay", "-", "--self-test", flag, 1, input=pcap(at(0)), code=1).cause
+    assert flag in cause
+    assert "not for a replay: the capture" in cause
+
+
 def test_clones_are_clients_of_their_own_spread_in_time(mock):
     server = mock()
     test = replay(

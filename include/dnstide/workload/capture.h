@@ -10,6 +10,7 @@ typedef struct {
     double sample_share; /* of the clients */
     uint32_t clone_count;
     duration_ns_t clone_spread_ns; /* in the replay's time */
+    duration_ns_t warmup_ns;       /* likewise; a capture that ends within it is an error */
     uint64_t seed;                 /* picks the sample and the clones' delays */
 } capture_config_t;
 
