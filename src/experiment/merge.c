@@ -58,6 +58,25 @@ static const char *server_of(const part_t *part)
     return part->header.server;
 }
 
+static void list_origins(merge_t *merge, const test_t *test, run_header_t *header)
+{
+    size_t room = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < test->count; i++) {
+        merge_origins(&test->parts[i]->header, &count);
+        room += count;
+    }
+    const char **ids = merge_allocate(merge, room * sizeof(const char *));
+    header->merged_from = ids;
+    header->merged_count = 0;
+    for (size_t i = 0; ids && i < test->count; i++) {
+        const char *const *own = merge_origins(&test->parts[i]->header, &count);
+        for (size_t j = 0; j < count; j++) {
+            ids[header->merged_count++] = own[j];
+        }
+    }
+}
+
 static run_header_t merge_headers(merge_t *merge, const test_t *test)
 {
     run_header_t header = test->parts[0]->header;
@@ -79,6 +98,7 @@ static run_header_t merge_headers(merge_t *merge, const test_t *test)
     header.server = join(merge, test, server_of);
     header.shard_index = 0;
     header.shard_count = 1;
+    list_origins(merge, test, &header);
     return header;
 }
 
@@ -184,6 +204,29 @@ static bool write_intervals(writer_t *writer, err_t *err)
     return true;
 }
 
+/* A part's warning or verdict is not the whole's, unless the part is the whole. False if the event
+ * says nothing about the whole. */
+static bool adopt_event(const writer_t *writer, const part_t *part, event_t *event)
+{
+    bool alone =
+        writer->test->count == 1 && part->header.shard_count == 1 && !part->header.monitor_only;
+    if (!alone && event->kind != EVENT_COMMAND) {
+        event->text = merge_text(writer->merge, "%s: %s", part->name, event->text);
+    }
+    bool is_gate = event->kind == EVENT_GATE;
+    if ((alone && !writer->test->flawed) || (!is_gate && event->kind != EVENT_CAPACITY)) {
+        return true;
+    }
+    if (is_gate && event->gate.passed) {
+        return false;
+    }
+    *event = (event_t){.kind = EVENT_WARNING,
+                       .time_ns = event->time_ns,
+                       .text = event->text,
+                       .warning = {.cause = is_gate ? "shard_gate" : "shard_capacity", .count = 1}};
+    return true;
+}
+
 static bool write_events_of(writer_t *writer, const part_t *part, bool after_sum, err_t *err)
 {
     for (size_t i = 0; i < ITEM_COUNT(part->events, part_event_t); i++) {
@@ -194,11 +237,8 @@ static bool write_events_of(writer_t *writer, const part_t *part, bool after_sum
              event.time_ns - part->header.interval_ns > writer->test->until_ns)) {
             continue;
         }
-        /* A part's warning or verdict is not the whole's. */
-        bool alone =
-            writer->test->count == 1 && part->header.shard_count == 1 && !part->header.monitor_only;
-        if (!alone && event.kind != EVENT_COMMAND) {
-            event.text = merge_text(writer->merge, "%s: %s", part->name, event.text);
+        if (!adopt_event(writer, part, &event)) {
+            continue;
         }
         if (!deliver(writer, (record_t){RECORD_EVENT, .event = &event}, err)) {
             return false;
@@ -228,7 +268,8 @@ static bool write_events(writer_t *writer, bool after_sum, err_t *err)
 static bool write_sum(writer_t *writer, err_t *err)
 {
     const test_t *test = writer->test;
-    run_summary_t summary = {.network_error = ""};
+    run_summary_t summary = {.end_reason = test->flawed ? END_ERROR : END_OF_FILE,
+                             .network_error = ""};
     buffer_t clients = {0};
     bool all_clients = true;
     for (size_t i = 0; i < test->count; i++) {
@@ -238,8 +279,7 @@ static bool write_sum(writer_t *writer, err_t *err)
         duration_ns_t run_time = part->has_sum ? own->run_time_ns : part->until_ns - part->since_ns;
         summary.run_time_ns = MAX(summary.run_time_ns, delay + MIN(run_time, TIME_NEVER));
         /* The reasons are in order from the plain to the grave. */
-        summary.end_reason =
-            MAX(summary.end_reason, part->has_sum ? own->end_reason : END_INTERRUPTED);
+        summary.end_reason = MAX(summary.end_reason, own->end_reason);
         if (part->has_sum && own->network_error[0]) {
             summary.network_error = own->network_error;
         }

@@ -68,6 +68,57 @@ static void keep(merge_t *merge, const char **text)
     }
 }
 
+static const char *const *keep_all(merge_t *merge, const char *const *texts, size_t count)
+{
+    const char **copies = merge_allocate(merge, count * sizeof(const char *));
+    for (size_t i = 0; copies && i < count; i++) {
+        copies[i] = merge_text(merge, "%s", texts[i]);
+    }
+    return copies;
+}
+
+const char *const *merge_origins(const run_header_t *header, size_t *count)
+{
+    *count = MAX(header->merged_count, 1);
+    return header->merged_count > 0 ? header->merged_from : &header->runid;
+}
+
+/* The id of an original run that is in both, or NULL. */
+static const char *shared_origin(const run_header_t *a, const run_header_t *b)
+{
+    size_t a_count = 0;
+    size_t b_count = 0;
+    const char *const *a_ids = merge_origins(a, &a_count);
+    const char *const *b_ids = merge_origins(b, &b_count);
+    for (size_t i = 0; i < a_count; i++) {
+        for (size_t j = 0; j < b_count; j++) {
+            if (strcmp(a_ids[i], b_ids[j]) == 0) {
+                return a_ids[i];
+            }
+        }
+    }
+    return NULL;
+}
+
+static bool check_overlap(const merge_t *merge, const part_t *part, err_t *err)
+{
+    for (size_t i = 0; i < ITEM_COUNT(merge->parts, part_t); i++) {
+        const part_t *other = &ITEMS(merge->parts, part_t)[i];
+        if (strcmp(part->header.runid, other->header.runid) == 0) {
+            return err_set(err, "%s is repeated: it is also in %s", part->name, other->file);
+        }
+        const char *id = shared_origin(&part->header, &other->header);
+        if (id) {
+            return err_set(err,
+                           "run %.40s would count twice: it is in %s and in %s; leave out %s, "
+                           "which is the result of an earlier merge",
+                           id, other->file, part->file,
+                           part->header.merged_count > 0 ? part->file : other->file);
+        }
+    }
+    return true;
+}
+
 static part_t *find_part(const merge_t *merge, const char *runid)
 {
     for (size_t i = ITEM_COUNT(merge->parts, part_t); i-- > 0;) {
@@ -93,9 +144,8 @@ static const char *name_part(merge_t *merge, const run_header_t *header)
 static bool add_part(merge_t *merge, const run_header_t *header, err_t *err)
 {
     part_t part = {.file = merge->file, .name = name_part(merge, header), .header = *header};
-    const part_t *twin = find_part(merge, header->runid);
-    if (twin) {
-        return err_set(err, "%s is repeated: it is also in %s", part.name, twin->file);
+    if (!check_overlap(merge, &part, err)) {
+        return false;
     }
     if (header->interval_ns <= 0) {
         return err_set(err, "%s does not say how long its intervals are", part.name);
@@ -107,11 +157,8 @@ static bool add_part(merge_t *merge, const run_header_t *header, err_t *err)
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         keep(merge, texts[i]);
     }
-    const char **params = merge_allocate(merge, header->param_count * sizeof(const char *));
-    for (size_t i = 0; params && i < header->param_count; i++) {
-        params[i] = merge_text(merge, "%s", header->params[i]);
-    }
-    copy->params = params;
+    copy->params = keep_all(merge, header->params, header->param_count);
+    copy->merged_from = keep_all(merge, header->merged_from, header->merged_count);
     buffer_append(&merge->parts, &part, sizeof part);
     return !merge->parts.failed || err_memory(err);
 }

@@ -158,8 +158,9 @@ static void warn_of_differences(merge_t *merge, test_t *test, const part_t *part
     buffer_free(&list);
 }
 
-static void note_flaw(merge_t *merge, const char *sentence)
+static void note_flaw(merge_t *merge, test_t *test, const char *sentence)
 {
+    test->flawed = true;
     if (!merge->flaw.text[0]) {
         err_set(&merge->flaw, "%s", sentence);
     }
@@ -181,11 +182,12 @@ static void warn_of_missing(merge_t *merge, test_t *test)
             buffer_printf(&list, "%s%u", named++ > 0 ? ", " : "", index);
         }
     }
-    note_flaw(merge, merge_warn(merge, test, "shard_missing",
-                                "%s %s%s of %u %s missing, so this is only part of the load",
-                                missing == 1 ? "shard" : "shards", buffer_text(&list),
-                                missing > named ? " and more" : "", expected,
-                                missing == 1 ? "is" : "are"));
+    note_flaw(merge, test,
+              merge_warn(merge, test, "shard_missing",
+                         "%s %s%s of %u %s missing, so this is only part of the load",
+                         missing == 1 ? "shard" : "shards", buffer_text(&list),
+                         missing > named ? " and more" : "", expected,
+                         missing == 1 ? "is" : "are"));
     buffer_free(&list);
 }
 
@@ -202,10 +204,11 @@ static void warn_of_delay(merge_t *merge, test_t *test, const part_t *part)
         return;
     }
     if (part->since_ns >= reach) {
-        note_flaw(merge, merge_warn(merge, test, "shard_late",
-                                    "%s is late by %s: it began after the shards before it had "
-                                    "ended, so their loads never added up",
-                                    part->name, units_duration(delay).text));
+        note_flaw(merge, test,
+                  merge_warn(merge, test, "shard_apart",
+                             "%s is late by %s: it began after the shards before it had "
+                             "ended, so their loads never added up",
+                             part->name, units_duration(delay).text));
     } else if (delay > MIN(part->header.interval_ns / 10, 100 * NS_PER_MS)) {
         merge_warn(merge, test, "shard_late",
                    "%s is late by %s, so the load is lower at both ends; %s", part->name,
@@ -215,12 +218,27 @@ static void warn_of_delay(merge_t *merge, test_t *test, const part_t *part)
     }
 }
 
+/* Merging again does not mend what an earlier merge found. Its warning is carried over. */
+static void inherit_flaws(merge_t *merge, test_t *test, const part_t *part)
+{
+    static const char *const causes[] = {"shard_missing", "shard_incomplete", "shard_apart"};
+    for (size_t i = 0; i < ITEM_COUNT(part->events, part_event_t); i++) {
+        const event_t *event = &ITEMS(part->events, part_event_t)[i].event;
+        for (size_t j = 0; event->kind == EVENT_WARNING && j < COUNT_OF(causes); j++) {
+            if (strcmp(event->warning.cause, causes[j]) == 0) {
+                note_flaw(merge, test, merge_text(merge, "%s: %s", part->file, event->text));
+            }
+        }
+    }
+}
+
 static void warn_of_part(merge_t *merge, test_t *test, const part_t *part)
 {
+    inherit_flaws(merge, test, part);
     warn_of_differences(merge, test, part);
     warn_of_delay(merge, test, part);
     if (!part->has_sum || part->lacks_intervals) {
-        note_flaw(merge,
+        note_flaw(merge, test,
                   merge_warn(merge, test, "shard_incomplete", "%s is incomplete: %s", part->name,
                              part->has_sum ? "its intervals do not add up to its total"
                                            : "it has no total, as after a crash"));

@@ -85,14 +85,30 @@ static bool decode_shard(const json_t *object, run_header_t *header, err_t *err)
            err_set(err, "shard: 'index' is not below 'count'");
 }
 
+/* Appends pointers to the strings of an array, which may be absent. */
+static bool decode_texts(const json_t *object, const char *name, buffer_t *storage, size_t *count,
+                         err_t *err)
+{
+    json_t *array = NULL;
+    if (!fields_member(object, name, JSON_ARRAY, &array, err)) {
+        return false;
+    }
+    for (*count = 0; *count < json_array_size(array); ++*count) {
+        const char *text = json_string_value(json_array_get(array, *count));
+        if (!text) {
+            return err_set(err, "'%s' holds more than strings", name);
+        }
+        buffer_append(storage, &text, sizeof text);
+    }
+    return !storage->failed || err_memory(err);
+}
+
 bool decode_header(const json_t *object, run_header_t *header, buffer_t *storage, err_t *err)
 {
     *header = (run_header_t){.runid = text_of(object, "runid")};
-    json_t *params = NULL;
     if (!check_format(object, err) || !fields_decode(header_fields, object, header, err) ||
         !decode_shard(object, header, err) ||
-        !fields_decode_member(step_fields, object, "experiment", header, err) ||
-        !fields_member(object, "generator_params", JSON_ARRAY, &params, err)) {
+        !fields_decode_member(step_fields, object, "experiment", header, err)) {
         return false;
     }
     if (header->interval_ns == 0) {
@@ -107,15 +123,13 @@ bool decode_header(const json_t *object, run_header_t *header, buffer_t *storage
     header->workload_hash = decode_hash(json_object_get(object, "workload_hash"));
 
     storage->size = 0;
-    for (; header->param_count < json_array_size(params); header->param_count++) {
-        const char *param = json_string_value(json_array_get(params, header->param_count));
-        if (!param) {
-            return err_set(err, "'generator_params' holds more than strings");
-        }
-        buffer_append(storage, &param, sizeof param);
+    if (!decode_texts(object, "generator_params", storage, &header->param_count, err) ||
+        !decode_texts(object, "merged_from", storage, &header->merged_count, err)) {
+        return false;
     }
     header->params = (const char *const *)storage->bytes;
-    return !storage->failed || err_memory(err);
+    header->merged_from = header->merged_count > 0 ? header->params + header->param_count : NULL;
+    return true;
 }
 
 bool decode_event(const json_t *object, event_t *event, bool *known, err_t *err)

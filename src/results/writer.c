@@ -231,16 +231,21 @@ static void put_summary(buffer_t *line, const run_summary_t *summary)
     }
 }
 
+static void put_texts(buffer_t *line, const char *name, const char *const *texts, size_t count)
+{
+    put_open(line, name, "[");
+    for (size_t i = 0; i < count; i++) {
+        put_value(line, NULL, fields_text(texts[i]));
+    }
+    put(line, "]");
+}
+
 static void put_header(buffer_t *line, const run_header_t *header)
 {
     put_number(line, "schema_version", RESULTS_SCHEMA_VERSION);
     put_number(line, "format_version", RESULTS_FORMAT_VERSION);
     put_value(line, "generator", json_string(PACKAGE_NAME));
-    put_open(line, "generator_params", "[");
-    for (size_t i = 0; i < header->param_count; i++) {
-        put_value(line, NULL, fields_text(header->params[i]));
-    }
-    put(line, "]");
+    put_texts(line, "generator_params", header->params, header->param_count);
     put_number(line, "time_units_per_sec", NS_PER_S);
     put_value(line, "transport", json_string(transport_names[header->transport]));
     put_fields(line, header_fields, header);
@@ -250,6 +255,9 @@ static void put_header(buffer_t *line, const run_header_t *header)
                                     : json_null());
     if (header->experiment.id) {
         put_value(line, "experiment", fields_encode(step_fields, header));
+    }
+    if (header->merged_count > 0) {
+        put_texts(line, "merged_from", header->merged_from, header->merged_count);
     }
 }
 

@@ -177,6 +177,61 @@ def test_a_shard_that_crashed_or_lost_a_line(shards, merge):
     assert "do not add up" in merge(*shards, code=3)[1].cause
 
 
+@pytest.mark.parametrize("cause", ["missing", "gap", "crash", "apart"])
+def test_a_flawed_merge_stays_invalid(cause, shards, merge):
+    last = {
+        "missing": [],
+        "gap": [record for record in shards[2] if record is not intervals_of(shards[2])[1]],
+        "crash": shards[2][:3],
+        "apart": moved(shards[2], START + 60 * SECOND),
+    }[cause]
+    word = "shard_incomplete" if cause in ("gap", "crash") else f"shard_{cause}"
+    _, outcome = merge(shards[0], shards[1] + last, code=3)
+    for text in (outcome.stdout, run("merge", "-", input=outcome.stdout, code=3).stdout):
+        *before, total = records_of(text)
+        assert total["end_reason"] == "error"
+        assert [record.get("cause") for record in before].count(word) == 1
+        run("check", "-", "--fail-if", "loss>99%", input=text, code=3)
+
+
+def test_a_flaw_marks_only_its_own_test(shards, merge):
+    whole = {"shard": {"index": 0, "count": 1}}
+    crashed, later = moved(shards[0], START, **whole)[:3], moved(shards[1], START + SECOND, **whole)
+    merged, _ = merge(crashed, later, code=3)
+    assert [test.total["end_reason"] for test in merged] == ["error", "time_limit"]
+
+
+def test_a_run_inside_an_earlier_merge_is_refused(shards, merge):
+    a, b, c = (moved(records, START, shard={"index": 0, "count": 1}) for records in shards)
+    ab, bc = (records_of(merge(*runs)[1].stdout) for runs in ((a, b), (b, c)))
+    abc = records_of(merge(ab, c)[1].stdout)
+    assert sorted(abc[0]["merged_from"]) == sorted(records[0]["runid"] for records in shards)
+    assert abc[-1]["queries"] == 350
+    for runs, earlier in (((ab, b), 0), ((b, ab), 1), ((ab, bc), 1), ((abc, b), 0)):
+        merged, outcome = merge(*runs, code=1)
+        assert not merged
+        assert f"run {b[0]['runid']} would count twice" in outcome.cause
+        assert f"leave out {earlier}.jsonl" in outcome.cause
+
+
+def test_a_shards_gates_are_not_the_verdict_of_the_whole(queries, merge):
+    def gated(shard, *faults, code):
+        load = ("--self-test", "-d", queries, "--rate", 1000, "-l", "100ms", "-t", "500ms")
+        options = (*PATIENT, "--json", "--shard", shard, "--fail-if", "loss>60%", *faults)
+        return moved(records_of(run(*load, *options, code=code).stdout), START, server="s:53")
+
+    good, bad = gated("0/2", code=0), gated("1/2", "--drop", "100%", code=2)
+    (test,), outcome = merge(good, bad)
+    assert not test.events_of("gate")
+    (warning,) = (event for event in test.events if "Gate" in event["msg"])
+    assert warning["cause"] == "shard_gate"
+    assert warning["msg"].startswith("shard 1 (1.jsonl): Gate loss>60% failed")
+    run("check", "-", "--fail-if", "loss>60%", input=outcome.stdout)
+
+    (test,), _ = merge(moved(good, START, shard={"index": 0, "count": 1}))
+    assert [event["passed"] for event in test.events_of("gate")] == [True]
+
+
 def test_whole_runs_are_added_only_if_they_ran_together(shards, merge):
     whole = {"shard": {"index": 0, "count": 1}}
     starts = (START, START + MS, START + 60 * SECOND)

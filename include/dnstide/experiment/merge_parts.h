@@ -39,6 +39,7 @@ typedef struct {
     size_t count;
     time_ns_t since_ns, until_ns;
     buffer_t warnings; /* of event_t */
+    bool flawed;       /* its sum is no valid measurement */
 } test_t;
 
 struct merge {
@@ -59,6 +60,9 @@ struct merge {
  * and `out_of_memory` is set. */
 void *merge_allocate(merge_t *merge, size_t size);
 const char *merge_text(merge_t *merge, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The ids of the original runs in a part: its own, unless it comes from an earlier merge. */
+const char *const *merge_origins(const run_header_t *header, size_t *count);
 
 /* Tells the remarks, adds a warning event to the test, and returns the sentence. */
 const char *merge_warn(merge_t *merge, test_t *test, const char *cause, const char *format, ...)

@@ -41,6 +41,8 @@ typedef struct {
     uint64_t workload_hash;            /* 0 when not known */
     time_ns_t start_at_ns;             /* the common start that was asked for, or 0 */
     experiment_step_t experiment;
+    const char *const *merged_from; /* the ids of the original runs, if this one is their sum */
+    size_t merged_count;
 } run_header_t;
 
 typedef struct {
