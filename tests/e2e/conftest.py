@@ -1,6 +1,7 @@
 """Fixtures that all end-to-end tests share."""
 
 import contextlib
+import signal
 
 import pytest
 
@@ -10,6 +11,9 @@ from loopback import make_certificate  # noqa: E402
 from mock_server import Mock  # noqa: E402
 from program import PATIENT, measure, query_lines  # noqa: E402
 from servers import Servers  # noqa: E402
+
+# A background job inherits SIGINT ignored, and a shell script started so cannot trap it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -163,6 +163,8 @@ def test_transports(study):
 
 
 def test_validation(study):
+    if subprocess.run(["unshare", "--map-root-user", "--net", "true"], **study.user).returncode:
+        pytest.skip("needs a network namespace")
     off, on = study.run("validation", ZONES=3, CLIENTS=20, RATE=50, LENGTH=2, REPEATS=1)
     assert (name_of(off), name_of(on)) == ("off", "on")
     for run in (off, on):
