@@ -242,9 +242,9 @@ static bool parse_letters(parser_t *p, const char *letters)
 static bool parse_all(parser_t *p)
 {
     for (int i = 1; i < p->argc; i++) {
-        char *copy = strdup(p->argv[i]);
-        if (!copy || !string_list_add(&p->line->params, copy, &p->err)) {
-            free(copy);
+        string_list_t *params = &p->line->params;
+        if (!string_list_add(params, NULL, &p->err) ||
+            !(params->items[i - 1] = strdup(p->argv[i]))) {
             return err_memory(&p->err);
         }
     }
