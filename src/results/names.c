@@ -1,9 +1,13 @@
 #include "dnstide/results/names.h"
 
+#include "dnstide/base/random.h"
+
+#include <string.h>
+
 const char *const transport_names[] = {"udp", "tcp", "dot", "doh", NULL};
 const char *const end_reason_names[] = {"end_of_file", "time_limit", "interrupted",
                                         "unreachable", "error",      NULL};
-const char *const event_kind_names[] = {"command", "warning", "gate", "capacity", NULL};
+const char *const event_kind_names[] = {"command", "warning", "gate", "capacity", "ramp_end", NULL};
 
 const standard_percentile_t standard_percentiles[STANDARD_PERCENTILES] = {
     {"p25", "p25", 0.25},      {"p50", "p50", 0.5},         {"p75", "p75", 0.75},
@@ -20,4 +24,14 @@ double run_rate(const run_header_t *header)
 {
     const experiment_step_t *step = &header->experiment;
     return step->id && step->rate > 0 ? step->rate : header->rate;
+}
+
+uint64_t run_fingerprint(const record_t *sum, const char *name)
+{
+    const char *runid = sum->header->runid;
+    double rate = run_rate(sum->header);
+    uint64_t facts[] = {random_hash(0, name, strlen(name)), random_hash(0, &rate, sizeof rate),
+                        (uint64_t)sum->stats->since_ns, sum->stats->count.responses,
+                        (uint64_t)sum->stats->latency.sum};
+    return random_hash(random_hash(0, runid, strlen(runid)), facts, sizeof facts);
 }

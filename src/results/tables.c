@@ -44,6 +44,7 @@ const field_t step_fields[] = {
     OPTIONAL("repeat", U32, experiment.repeat),
     OPTIONAL("variant_index", U32, experiment.variant_index),
     OPTIONAL("seed", AMOUNT, experiment.seed),
+    OPTIONAL("marks_end", SWITCH, experiment.marks_end),
     {0},
 };
 #undef STRUCTURE
@@ -176,5 +177,7 @@ static const field_t capacity_fields[] = {
     OPTIONAL("at_least", SWITCH, capacity.at_least),
     {0},
 };
+static const field_t no_fields[] = {{0}};
+
 const field_t *const event_kind_fields[] = {command_fields, warning_fields, gate_fields,
-                                            capacity_fields};
+                                            capacity_fields, no_fields};

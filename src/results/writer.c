@@ -265,7 +265,9 @@ static void put_event(buffer_t *line, const event_t *event)
 {
     put_value(line, "msg_type", json_string(event_kind_names[event->kind]));
     put_fields(line, event_fields, event);
-    put_fields(line, event_kind_fields[event->kind], event);
+    if (event_kind_fields[event->kind]->key) {
+        put_fields(line, event_kind_fields[event->kind], event);
+    }
     if (event->kind == EVENT_COMMAND && event->command.end_ns != 0) {
         put_number(line, "end", (uint64_t)event->command.end_ns);
         put_value(line, "exit_status", json_integer(event->command.exit_status));

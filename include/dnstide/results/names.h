@@ -6,7 +6,7 @@
 /* Indexed by their enums, and ended by a NULL. */
 extern const char *const transport_names[];  /* udp, tcp, dot, doh */
 extern const char *const end_reason_names[]; /* end_of_file, time_limit, ... */
-extern const char *const event_kind_names[]; /* command, warning, gate, capacity */
+extern const char *const event_kind_names[]; /* command, warning, gate, ... */
 
 typedef struct {
     const char *name; /* `p99.9` */
@@ -23,3 +23,6 @@ extern const standard_percentile_t standard_percentiles[STANDARD_PERCENTILES];
  * be empty. The rate is a ramp's step, or else the header's. */
 const char *run_name(const run_header_t *header);
 double run_rate(const run_header_t *header);
+
+/* Equal for two copies of one run that go by the same `name`, as in a file joined twice. */
+uint64_t run_fingerprint(const record_t *sum, const char *name);

@@ -15,6 +15,7 @@ typedef struct {
     uint32_t repeat;        /* from 1 */
     uint32_t variant_index; /* its place on the command line, from 0 */
     uint64_t seed;          /* of the whole ramp; each step's own is derived from it */
+    bool marks_end;         /* the ramp is whole only once an EVENT_RAMP_END has come */
 } experiment_step_t;
 
 /* Strings are never NULL unless noted, and need not be valid UTF-8. */
@@ -88,7 +89,8 @@ typedef enum {
     EVENT_COMMAND,
     EVENT_WARNING,
     EVENT_GATE,
-    EVENT_CAPACITY
+    EVENT_CAPACITY,
+    EVENT_RAMP_END
 } event_kind_t;
 
 typedef struct {
