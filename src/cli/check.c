@@ -2,6 +2,7 @@
 #include "dnstide/cli/commands.h"
 #include "dnstide/cli/messages.h"
 #include "dnstide/experiment/junit.h"
+#include "dnstide/experiment/open_ramps.h"
 #include "dnstide/output/terminal.h"
 #include "dnstide/results/names.h"
 #include "dnstide/results/reader.h"
@@ -14,6 +15,8 @@ typedef struct {
 
     verdict_t *verdict;
     bool in_run;
+    open_ramps_t ramps;
+    err_t unfinished; /* about a ramp; or empty */
     overall_t overall;
     junit_t junit;
     buffer_t text;
@@ -62,6 +65,7 @@ static void end_run(check_t *check)
 static bool check_record(void *context, const record_t *record, err_t *err)
 {
     check_t *check = context;
+    open_ramps_see(&check->ramps, record);
     if (record->kind == RECORD_HEADER) {
         end_run(check);
         check->in_run = !record->header->monitor_only &&
@@ -69,6 +73,23 @@ static bool check_record(void *context, const record_t *record, err_t *err)
     }
     sink_t sink = verdict_sink(check->verdict);
     return !check->in_run || sink.write(sink.context, record, err);
+}
+
+static bool check_file(check_t *check, const char *path, err_t *err)
+{
+    size_t runs_before = check->overall.runs;
+    bool read = results_read(path, &(sink_t){check_record, check}, &cli_remarks, err);
+    err_t cause;
+    bool unfinished = open_ramps_conclude(&check->ramps, path, &cause);
+    if (!read) {
+        return false;
+    }
+    end_run(check);
+    if (unfinished && check->overall.runs > runs_before) {
+        check->unfinished = cause;
+        junit_add_outcome(&check->junit, "ramp", "finished", OUTCOME_INVALID, cause.text);
+    }
+    return true;
 }
 
 static bool check_files(check_t *check, const string_list_t *files, err_t *err)
@@ -79,11 +100,9 @@ static bool check_files(check_t *check, const string_list_t *files, err_t *err)
     }
     check->verdict = verdict_new(check->gates.items, check->gates.count, (sink_t){0}, err);
     for (size_t i = 0; i < files->count; i++) {
-        if (!check->verdict ||
-            !results_read(files->items[i], &(sink_t){check_record, check}, &cli_remarks, err)) {
+        if (!check->verdict || !check_file(check, files->items[i], err)) {
             return false;
         }
-        end_run(check);
     }
     if (check->overall.runs == 0 && check->variant) {
         return err_set(err, "--variant '%.100s': no run has that variant or label", check->variant);
@@ -112,6 +131,13 @@ static int run_check(check_t *check, const string_list_t *files)
                       "\n%zu runs: %zu passed, %zu failed, %zu no valid measurement\n",
                       overall->runs, overall->runs - overall->failed - overall->invalid,
                       overall->failed, overall->invalid);
+    }
+    if (check->unfinished.text[0]) {
+        add_line(&check->text, "No valid measurement as a whole: ", check->unfinished.text);
+        if (overall->outcome == OUTCOME_OK) {
+            overall->outcome = OUTCOME_INVALID;
+            overall->cause = check->unfinished;
+        }
     }
     if (!junit_path || strcmp(junit_path, "-") != 0) {
         fputs(buffer_text(&check->text), stdout);

@@ -120,7 +120,8 @@ static bool compare_files(compare_args_t *args, const string_list_t *files, err_
     for (size_t i = 0; i <= last; i++) {
         args->sides[i] = (repeats_t){.metrics = (const metric_t *)args->metrics.bytes,
                                      .metric_count = args->metrics.size / sizeof(metric_t),
-                                     .remarks = config.remarks};
+                                     .remarks = config.remarks,
+                                     .file = files->items[i]};
         sink_t sink = repeats_sink(&args->sides[i]);
         if (!results_read(files->items[i], &sink, &config.remarks, err)) {
             return false;
@@ -136,6 +137,7 @@ static int run_compare(compare_args_t *args, const string_list_t *files)
     if (!check_arguments(args, files, &err) || !compare_files(args, files, &err)) {
         return cli_finish(OUTCOME_ERROR, &err);
     }
+    comparison_remark_doubts(&args->comparison, args->allowed, &(remarks_t){warn, &args->warnings});
     buffer_t report = {0};
     comparison_format(&args->comparison,
                       args->json       ? COMPARISON_JSON

@@ -7,6 +7,7 @@
 #include "dnstide/results/writer.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +16,10 @@ typedef struct {
     const load_args_t *load;
     FILE *file;
     uint64_t kept_bytes; /* of an earlier attempt */
+    bool in_step, any_finished;
+    FILE *early; /* in memory: the records before the file is opened */
+    char *early_bytes;
+    size_t early_size;
 } ramp_output_t;
 
 static bool open_output(ramp_output_t *output, err_t *err)
@@ -30,22 +35,62 @@ static bool open_output(ramp_output_t *output, err_t *err)
            err_system(err, errno, "cannot write %s", path);
 }
 
-/* The file is opened by the first record, so that a ramp that cannot start spares an earlier one.
- */
+static bool is_finished_step(const record_t *record)
+{
+    return record->kind == RECORD_SUM && record->summary->end_reason != END_INTERRUPTED &&
+           record->summary->end_reason != END_ERROR;
+}
+
+static bool shows_measuring(const ramp_output_t *output, const record_t *record)
+{
+    switch (record->kind) {
+    case RECORD_PROGRESS:
+        return record->progress->phase == PHASE_SENDING && !interrupt_seen();
+    case RECORD_INTERVAL:
+        return record->stats->count.queries > 0;
+    case RECORD_EVENT:
+        return !output->in_step; /* the result of a ramp that had no step left to run */
+    default:
+        return is_finished_step(record);
+    }
+}
+
+/* The file is opened once a measured part has begun, so that a ramp that ends sooner spares an
+ * earlier one. */
+static bool save_record(ramp_output_t *output, const record_t *record, err_t *err)
+{
+    const char *path = output->load->output_path;
+    if (!output->early &&
+        !(output->early = open_memstream(&output->early_bytes, &output->early_size))) {
+        return err_memory(err);
+    }
+    if (!output->file && shows_measuring(output, record)) {
+        if (!open_output(output, err)) {
+            return false;
+        }
+        if (fflush(output->early) != 0 ||
+            fwrite(output->early_bytes, 1, output->early_size, output->file) !=
+                output->early_size ||
+            fflush(output->file) != 0) {
+            return err_system(err, errno, "cannot write %s", path);
+        }
+    }
+    output->in_step =
+        record->kind == RECORD_HEADER || (output->in_step && record->kind != RECORD_SUM);
+    output->any_finished |= is_finished_step(record);
+    if (!results_write(output->file ? output->file : output->early, path, record, err)) {
+        return false;
+    }
+    /* A finished step outlasts a crash of the machine too. Pipes cannot be synced. */
+    return !output->file || output->in_step || fdatasync(fileno(output->file)) == 0 ||
+           errno == EINVAL || errno == EROFS || err_system(err, errno, "cannot write %s", path);
+}
+
 static bool write_record(void *context, const record_t *record, err_t *err)
 {
     ramp_output_t *output = context;
-    const char *path = output->load->output_path;
-    if (path && record->kind <= RECORD_SUM) {
-        if ((!output->file && !open_output(output, err)) ||
-            !results_write(output->file, path, record, err)) {
-            return false;
-        }
-        /* A finished step outlasts a crash of the machine too. Pipes cannot be synced. */
-        if (record->kind == RECORD_SUM && fdatasync(fileno(output->file)) != 0 && errno != EINVAL &&
-            errno != EROFS) {
-            return err_system(err, errno, "cannot write %s", path);
-        }
+    if (output->load->output_path && !save_record(output, record, err)) {
+        return false;
     }
     return !output->load->json || results_write(stdout, "standard output", record, err);
 }
@@ -84,6 +129,10 @@ static outcome_t run_ramp(ramp_t *ramp, ramp_args_t *args, ramp_output_t *output
 {
     const char *path = args->load.output_path;
     outcome_t outcome = ramp_execute(ramp, &args->load.run, err);
+    if (output->early) {
+        fclose(output->early);
+        free(output->early_bytes);
+    }
     err_t failure;
     bool written = !output->file || cli_output_close(output->file, path, &failure);
     if (args->load.junit_path && !junit_write(ramp_junit(ramp), args->load.junit_path, &failure)) {
@@ -93,7 +142,7 @@ static outcome_t run_ramp(ramp_t *ramp, ramp_args_t *args, ramp_output_t *output
         *err = failure;
         return OUTCOME_ERROR;
     }
-    if (interrupt_seen() && output->file) {
+    if (interrupt_seen() && (output->any_finished || output->kept_bytes > 0)) {
         remarks_say(&cli_remarks, "the finished steps are in %s; add --resume to carry on", path);
     }
     return outcome;

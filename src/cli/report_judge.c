@@ -1,6 +1,7 @@
 #include "dnstide/cli/report_judge.h"
 
 #include "dnstide/cli/options.h"
+#include "dnstide/experiment/open_ramps.h"
 #include "dnstide/results/reader.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ typedef struct {
     const remarks_t *remarks;
     verdict_t *verdict; /* of the run that is being read */
     bool gated, stored_gate_failed;
+    open_ramps_t ramps;
 } judge_t;
 
 static void pronounce(judge_t *judge)
@@ -76,6 +78,7 @@ static bool open_case(judge_t *judge, const run_header_t *header, err_t *err)
 static bool take_record(void *context, const record_t *record, err_t *err)
 {
     judge_t *judge = context;
+    open_ramps_see(&judge->ramps, record);
     if (record->kind == RECORD_HEADER) {
         pronounce(judge);
         if (!open_case(judge, record->header, err)) {
@@ -99,5 +102,10 @@ bool report_read(dataset_t *dataset, const char *path, const remarks_t *remarks,
     judge_t judge = {.dataset = dataset, .next = dataset_sink(dataset, path), .remarks = remarks};
     bool read = results_read(path, &(sink_t){take_record, &judge}, remarks, err);
     pronounce(&judge);
+    err_t sentence;
+    if (open_ramps_conclude(&judge.ramps, path, &sentence) && read) {
+        dataset->unfinished_ramp = true;
+        remarks_say(remarks, "%s", sentence.text);
+    }
     return read;
 }

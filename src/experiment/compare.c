@@ -12,7 +12,7 @@ typedef struct {
     comparison_t *comparison;
     buffer_t a_values, b_values;
     unsigned differing; /* a bit for each setting that was remarked on */
-    bool held_back;
+    bool held_back, unwatched;
 } comparer_t;
 
 static comparison_row_t *row_at(const comparison_t *comparison, size_t index)
@@ -76,6 +76,16 @@ static bool all_positive(sample_t sample)
     return true;
 }
 
+/* A latency among the lost stands at the timeout, which is only a lower bound. That serves while
+ * both sides have the same bound, and one of them has answers. */
+static bool is_hidden_by_loss(const comparison_row_t *row)
+{
+    const compared_side_t *lower = row->a.value <= row->b.value ? &row->a : &row->b;
+    return (row->a.lost == row->a.repeats && row->b.lost == row->b.repeats) ||
+           (lower->lost > 0 &&
+            settings_differ(&row->a.group->settings, &row->b.group->settings, SETTING_TIMEOUT));
+}
+
 /* Fills in the row, with a finding if `error_rate` is above 0. */
 static void measure_row(comparer_t *c, comparison_row_t *row, double error_rate)
 {
@@ -92,7 +102,9 @@ static void measure_row(comparer_t *c, comparison_row_t *row, double error_rate)
     row->b.value = b.count > 0 ? sample_centre(b, scale) : 0;
     bool enough = a.count >= DIFFERENCE_MIN_REPEATS && b.count >= DIFFERENCE_MIN_REPEATS;
     row->finding = enough ? FINDING_NONE : FINDING_TOO_FEW;
-    if (enough && error_rate > 0) {
+    if (enough && is_hidden_by_loss(row)) {
+        row->finding = FINDING_HIDDEN;
+    } else if (enough && error_rate > 0) {
         row->difference = difference_estimate(a, b, scale, error_rate);
         if (row->difference.low > 0 || row->difference.high < 0) {
             bool rose = row->difference.change > 0;
@@ -105,20 +117,20 @@ static void measure_row(comparer_t *c, comparison_row_t *row, double error_rate)
  * that the other side has, so that its absence shows. */
 static bool is_worth_a_row(const comparison_row_t *row)
 {
-    bool is_resource = row->metric->source > METRIC_ERRORS;
     if (row->metric->only_if_seen && row->a.value == 0 && row->b.value == 0) {
         return false;
     }
-    return !is_resource || (row->a.repeats >= MIN(row->a.group->count, DIFFERENCE_MIN_REPEATS) &&
-                            row->b.repeats >= MIN(row->b.group->count, DIFFERENCE_MIN_REPEATS) &&
-                            row->a.repeats > 0 && row->b.repeats > 0);
+    return !metric_is_resource(row->metric) ||
+           (row->a.repeats >= MIN(row->a.group->count, DIFFERENCE_MIN_REPEATS) &&
+            row->b.repeats >= MIN(row->b.group->count, DIFFERENCE_MIN_REPEATS) &&
+            row->a.repeats > 0 && row->b.repeats > 0);
 }
 
 static void compare_groups(comparer_t *c, compared_side_t a, compared_side_t b)
 {
     const settings_t *left = &a.group->settings;
     const settings_t *right = &b.group->settings;
-    for (setting_t which = 0; which < SETTING_COUNT; which++) {
+    for (setting_t which = 0; which < SETTINGS_COMPARED; which++) {
         if (settings_differ(left, right, which) && !(c->differing & 1U << which)) {
             c->differing |= 1U << which;
             remarks_say(&c->config->remarks, "%.100s and %.100s differ in %s: %s against %s",
@@ -129,6 +141,13 @@ static void compare_groups(comparer_t *c, compared_side_t a, compared_side_t b)
     for (size_t i = 0; i < c->config->a->metric_count; i++) {
         comparison_row_t row = {a, b, .metric = &c->config->a->metrics[i], .metric_index = i};
         measure_row(c, &row, 0);
+        err_t sentence;
+        if (!c->unwatched &&
+            (c->config->chosen_metrics || a.group->watched + b.group->watched > 0) &&
+            comparison_explain_unwatched(&row, &sentence)) {
+            c->unwatched = true;
+            remarks_say(&c->config->remarks, "%s", sentence.text);
+        }
         if (c->config->chosen_metrics || is_worth_a_row(&row)) {
             buffer_append(&c->comparison->rows, &row, sizeof row);
             c->comparison->judged += row.finding != FINDING_TOO_FEW;
@@ -155,6 +174,15 @@ static const char *side_name(comparer_t *c, const char *name, const char *file)
     return text;
 }
 
+/* What only side b has cannot have got worse, so it `hides` no regression. */
+static void remark_gap(const comparer_t *c, bool hides, const err_t *sentence)
+{
+    remarks_say(&c->config->remarks, "%s", sentence->text);
+    if (hides && !c->comparison->gap.text[0]) {
+        c->comparison->gap = *sentence;
+    }
+}
+
 static void compare_names(comparer_t *c, const char *a_name, const char *b_name)
 {
     const compare_config_t *config = c->config;
@@ -170,8 +198,10 @@ static void compare_names(comparer_t *c, const char *a_name, const char *b_name)
         if (in_a && in_b) {
             compare_groups(c, a, b);
         } else {
-            remarks_say(&config->remarks, "only %.100s ran at %s, so that rate is not compared",
-                        in_a ? a.name : b.name, repeats_rate_text(rate).text);
+            err_t sentence;
+            err_set(&sentence, "only %.100s ran at %s, so that rate is not compared",
+                    in_a ? a.name : b.name, repeats_rate_text(rate).text);
+            remark_gap(c, in_a, &sentence);
         }
         a.group = next_rate(config->a, a_name, rate);
         b.group = next_rate(config->b, b_name, rate);
@@ -207,8 +237,9 @@ static void remark_unpaired(const comparer_t *c, const repeats_t *side, const ch
 {
     for (const repeat_group_t *at = next_name(side, NULL); at; at = next_name(side, at)) {
         if (!next_rate(other, at->name, -1)) {
-            remarks_say(&c->config->remarks, "only %s has '%.100s', which is not compared", file,
-                        at->name);
+            err_t sentence;
+            err_set(&sentence, "only %s has '%.100s', which is not compared", file, at->name);
+            remark_gap(c, side == c->config->a, &sentence);
         }
     }
 }
@@ -255,9 +286,12 @@ bool compare_run(const compare_config_t *config, comparison_t *comparison, err_t
         measure_row(&c, row, (1 - COMPARE_CONFIDENCE) / (double)comparison->judged);
     }
     if (c.held_back) {
-        remarks_say(&config->remarks, "the window held queries back, as it always does unpaced, so "
-                                      "the latencies are too good; measure them with --rate");
+        remark_gap(&c, true,
+                   &(err_t){"the window held queries back, as it always does unpaced, so the "
+                            "latencies are too good; measure them with --rate and without a small "
+                            "-q or -c, or leave them out with --metric"});
     }
+    comparison->unfinished = (config->b->unfinished.text[0] ? config->b : config->a)->unfinished;
     if (ok && (comparison->rows.failed || c.a_values.failed || c.b_values.failed)) {
         ok = err_memory(err);
     }
@@ -273,52 +307,4 @@ void comparison_free(comparison_t *comparison)
     }
     buffer_free(&comparison->names);
     buffer_free(&comparison->rows);
-}
-
-static void explain_too_few(const comparison_row_t *row, err_t *cause)
-{
-    const compared_side_t *side = row->a.repeats <= row->b.repeats ? &row->a : &row->b;
-    err_set(cause, "too few repeats for a verdict: each side needs %d, and %.100s has %zu at %s",
-            DIFFERENCE_MIN_REPEATS, side->name, side->repeats,
-            repeats_rate_text(side->group->rate).text);
-    if (side->repeats < side->group->count) {
-        err_set(cause, "%s with a figure for %s", cause->text, row->metric->name);
-    }
-    if (side->group->left_out > 0) {
-        err_set(cause, "%s, beside %zu that are no valid measurement", cause->text,
-                side->group->left_out);
-    }
-}
-
-outcome_t comparison_outcome(const comparison_t *comparison, double allowed, err_t *cause)
-{
-    bool gated = allowed >= 0;
-    outcome_t outcome = OUTCOME_OK;
-    const comparison_row_t *row = NULL;
-    for (size_t i = 0; (row = row_at(comparison, i)); i++) {
-        units_text_t rate = repeats_rate_text(row->b.group->rate);
-        if (gated && row->finding == FINDING_WORSE &&
-            fabs(row->difference.change) > allowed * row->a.value) {
-            err_set(cause,
-                    "a regression: at %s, %s is %s for %.100s and %s for %.100s (%s; limit %s)",
-                    rate.text, row->metric->name, metric_text(row->metric, row->a.value).text,
-                    row->a.name, metric_text(row->metric, row->b.value).text, row->b.name,
-                    comparison_change_text(row, row->difference.change).text,
-                    units_share(allowed).text);
-            return OUTCOME_FAILED;
-        }
-        if (outcome != OUTCOME_OK) {
-            continue;
-        }
-        if (row->finding == FINDING_TOO_FEW && (gated || comparison->judged == 0)) {
-            explain_too_few(row, cause);
-            outcome = OUTCOME_INVALID;
-        } else if (gated && row->b.group->unanswered > 0) {
-            /* Leaving out the runs in which the server was down must not let it pass. */
-            err_set(cause, "nothing was answered in %zu of the runs of %.100s at %s",
-                    row->b.group->unanswered, row->b.name, rate.text);
-            outcome = OUTCOME_INVALID;
-        }
-    }
-    return outcome;
 }

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const finding_names[] = {"too few repeats", "no detectable difference", "better",
-                                            "worse"};
+static const char *const finding_names[] = {"too few repeats", "hidden by loss",
+                                            "no detectable difference", "better", "worse"};
 
 static units_text_t signed_number(double value, const char *unit)
 {
@@ -50,11 +50,15 @@ static void add_row(table_t *table, const comparison_row_t *row)
     table_cell(table, "%s", row->metric->name);
     value_cell(table, row->metric, &row->a);
     value_cell(table, row->metric, &row->b);
-    if (row->finding == FINDING_TOO_FEW) {
+    if (row->finding < FINDING_NONE) {
         table_cell(table, "-");
         table_cell(table, "-");
         table_cell(table, "-");
-        table_cell(table, "too few repeats: %d needed", DIFFERENCE_MIN_REPEATS);
+        if (row->finding == FINDING_TOO_FEW) {
+            table_cell(table, "too few repeats: %d needed", DIFFERENCE_MIN_REPEATS);
+        } else {
+            table_cell(table, "%s", finding_names[row->finding]);
+        }
         return;
     }
     table_cell(table, "%s", comparison_change_text(row, difference->change).text);
@@ -130,7 +134,7 @@ static json_t *side_json(const compared_side_t *side)
 static json_t *difference_json(const comparison_row_t *row, double divisor)
 {
     const difference_t *d = &row->difference;
-    if (row->finding == FINDING_TOO_FEW || divisor == 0) {
+    if (row->finding < FINDING_NONE || divisor == 0) {
         return json_null();
     }
     return json_pack("{s:o, s:o, s:o, s:o}", "estimate", fields_number(d->change / divisor), "low",
@@ -147,7 +151,7 @@ static json_t *row_json(const comparison_row_t *row)
         "metric", fields_text(row->metric->name), "unit", units[row->metric->unit], "a",
         side_json(&row->a), "b", side_json(&row->b), "difference", difference_json(row, 1),
         "relative", difference_json(row, row->a.value), "verdict",
-        row->finding == FINDING_TOO_FEW ? json_null() : json_string(finding_names[row->finding]));
+        row->finding < FINDING_NONE ? json_null() : json_string(finding_names[row->finding]));
 }
 
 static void format_json(const comparison_t *comparison, const buffer_t *warnings, buffer_t *out)

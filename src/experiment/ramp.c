@@ -47,11 +47,19 @@ bool ramp_keep_step(ramp_t *ramp, const record_t *sum, size_t variant, err_t *er
     ramp_table_measure(&ramp->table, sum, &step);
     buffer_append(&ramp->steps, &step, sizeof step);
     snprintf(ramp->last_runid, sizeof ramp->last_runid, "%s", sum->header->runid);
+    ramp->last_until_ns = sum->stats->until_ns;
     if (!is_search(ramp)) {
         verdict_add_to(ramp->verdict, &ramp->overall);
         junit_add(&ramp->junit, ramp->verdict);
     }
     return !ramp->steps.failed || err_memory(err);
+}
+
+bool ramp_announce(const ramp_t *ramp, const event_t *event, err_t *err)
+{
+    run_header_t header = {.runid = ramp->last_runid};
+    record_t record = {.kind = RECORD_EVENT, .header = &header, .event = event};
+    return ramp->config->sink.write(ramp->config->sink.context, &record, err);
 }
 
 static bool take_record(void *context, const record_t *record, err_t *err)
@@ -149,7 +157,8 @@ static outcome_t run_step(ramp_t *ramp, turn_t *turn, double rate, err_t *err)
                                           .rate = rate,
                                           .repeat = turn->repeat,
                                           .variant_index = (uint32_t)turn->variant,
-                                          .seed = ramp->seed};
+                                          .seed = ramp->seed,
+                                          .marks_end = true};
     /* A seed of its own gives a step fresh random labels, which no cache has seen. */
     random_t random = random_seeded(ramp->seed, ~(uint64_t)ramp->steps_claimed);
     run->seed = random_next(&random) >> 11;
@@ -198,10 +207,12 @@ static duration_ns_t time_left(const ramp_t *ramp, const turn_t *turn, size_t st
 }
 
 /* Runs one step, unless an earlier attempt did, and prints it. `steps_left` are those of this turn
- * that follow. Yields OUTCOME_OK if the ramp can go on, whatever the step's own `result`. */
-static outcome_t take_step(ramp_t *ramp, turn_t *turn, double rate, size_t steps_left,
-                           outcome_t *result, err_t *err)
+ * that follow. Yields OUTCOME_OK if the ramp can go on, whatever the step's own result, which
+ * goes into `trial`. */
+static outcome_t take_step(ramp_t *ramp, turn_t *turn, trial_t *trial, size_t steps_left,
+                           err_t *err)
 {
+    double rate = trial->rate;
     step_t *step = find_unclaimed(ramp, turn, rate);
     bool earlier = step != NULL;
     if (earlier) {
@@ -219,7 +230,8 @@ static outcome_t take_step(ramp_t *ramp, turn_t *turn, double rate, size_t steps
         ramp_table_heading(&ramp->table, &ramp->text);
     }
     step->claimed = true;
-    *result = step->outcome;
+    trial->outcome = step->outcome;
+    trial->held_back = step->outcome == OUTCOME_INVALID && step->flaw == FLAW_HELD_BACK;
     ramp_table_row(&ramp->table, step, earlier ? -1 : time_left(ramp, turn, steps_left),
                    &ramp->text);
     gate_result_t gate;
@@ -241,8 +253,8 @@ static outcome_t climb(ramp_t *ramp, turn_t *turn, err_t *err)
     const ramp_config_t *config = ramp->config;
     outcome_t outcome = OUTCOME_OK;
     for (size_t i = 0; outcome == OUTCOME_OK && i < config->rate_count; i++) {
-        outcome_t result = OUTCOME_OK;
-        outcome = take_step(ramp, turn, config->rates[i], config->rate_count - i - 1, &result, err);
+        trial_t trial = {.rate = config->rates[i]};
+        outcome = take_step(ramp, turn, &trial, config->rate_count - i - 1, err);
     }
     return outcome;
 }
@@ -255,8 +267,7 @@ static outcome_t search(ramp_t *ramp, turn_t *turn, err_t *err)
     outcome_t outcome = OUTCOME_OK;
     while (outcome == OUTCOME_OK && found.state.next > 0 && !trials.failed) {
         trial_t trial = {.rate = found.state.next};
-        outcome = take_step(ramp, turn, trial.rate, MAX(found.state.steps_left, 1) - 1,
-                            &trial.outcome, err);
+        outcome = take_step(ramp, turn, &trial, MAX(found.state.steps_left, 1) - 1, err);
         buffer_append(&trials, &trial, sizeof trial);
         found.state = search_state(range, (trial_t *)trials.bytes, trials.size / sizeof trial);
     }
@@ -313,6 +324,15 @@ static outcome_t take_turns(ramp_t *ramp, err_t *err)
     return outcome;
 }
 
+/* Once every step has run. */
+static outcome_t conclude(ramp_t *ramp, err_t *cause)
+{
+    outcome_t outcome = is_search(ramp) ? ramp_conclude_searches(ramp, cause) : OUTCOME_OK;
+    event_t end = {
+        .kind = EVENT_RAMP_END, .time_ns = ramp->last_until_ns, .text = "The ramp finished"};
+    return outcome == OUTCOME_ERROR || ramp_announce(ramp, &end, cause) ? outcome : OUTCOME_ERROR;
+}
+
 outcome_t ramp_execute(ramp_t *ramp, const run_config_t *run, err_t *cause)
 {
     if (!ramp_check_past(ramp, run, cause)) {
@@ -329,8 +349,8 @@ outcome_t ramp_execute(ramp_t *ramp, const run_config_t *run, err_t *cause)
     outcome_t outcome = take_turns(ramp, cause);
     if (outcome != OUTCOME_OK) {
         junit_add_outcome(&ramp->junit, "ramp", "finished", outcome, cause->text);
-    } else if (is_search(ramp)) {
-        outcome = ramp_conclude_searches(ramp, cause);
+    } else {
+        outcome = conclude(ramp, cause);
     }
     if (!is_search(ramp) && ramp->config->repeats > 1 && step_count(ramp) > 0) {
         ramp_table_summary(&ramp->table, step_at(ramp, 0), step_count(ramp), &ramp->text);

@@ -34,6 +34,9 @@ static void describe_capacity(const search_result_t *results, size_t count, even
             event->capacity.at_least ? "at least " : "", median->passed);
     if (median->limit == 0) {
         err_set(sentence, "%s (the top of the range passed; raise --to)", sentence->text);
+    } else if (median->held_back) {
+        err_set(sentence, "%s (the window held queries back at %.10g; raise -q or -c)",
+                sentence->text, median->limit);
     } else {
         err_set(sentence, "%s (%s at %.10g)", sentence->text,
                 median->generator_gave_out ? "the generator gave out" : "a gate fails",
@@ -52,9 +55,13 @@ static outcome_t conclude_variant(ramp_t *ramp, const search_result_t *results, 
     const char *name = config->variants[results->variant].name;
     if (results->state.passed == 0) {
         bool invalid = results->state.generator_gave_out;
-        err_set(sentence, "no capacity found%s%.100s: %s at %.10g queries a second; lower --from",
+        bool held_back = results->state.held_back;
+        err_set(sentence, "no capacity found%s%.100s: %s at %.10g queries a second; %s",
                 *name ? " for " : "", name,
-                invalid ? "the generator gives out" : "a gate fails even", config->range.from);
+                held_back ? "the window holds queries back"
+                : invalid ? "the generator gives out"
+                          : "a gate fails even",
+                config->range.from, held_back ? "raise -q or -c" : "lower --from");
         return invalid ? OUTCOME_INVALID : OUTCOME_FAILED;
     }
     event_t event = {.kind = EVENT_CAPACITY,
@@ -64,9 +71,7 @@ static outcome_t conclude_variant(ramp_t *ramp, const search_result_t *results, 
     describe_capacity(results, count, &event, sentence);
     table_append_text(&ramp->text, sentence->text, false);
     buffer_printf(&ramp->text, "\n");
-    run_header_t header = {.runid = ramp->last_runid};
-    record_t record = {.kind = RECORD_EVENT, .header = &header, .event = &event};
-    return config->sink.write(config->sink.context, &record, sentence) ? OUTCOME_OK : OUTCOME_ERROR;
+    return ramp_announce(ramp, &event, sentence) ? OUTCOME_OK : OUTCOME_ERROR;
 }
 
 outcome_t ramp_conclude_searches(ramp_t *ramp, err_t *cause)

@@ -31,6 +31,13 @@ bool ramp_recall(ramp_t *ramp, const record_t *record, err_t *err)
                            *step->variant ? "the variant" : "a variant named", step->variant);
         }
     }
+    const char *command = config->variants[variant].command;
+    if (command && settings_variant_differs(record->header, step->variant, command)) {
+        return err_set(err,
+                       "the steps so far of the variant '%.100s' ran with another command; give "
+                       "this one a new name",
+                       step->variant);
+    }
     settings_of(record->header, &ramp->past_settings);
     past->kept_bytes = record->end_offset;
     past->steps++;
@@ -49,23 +56,30 @@ bool ramp_resume(ramp_t *ramp, const char *path, ramp_past_t *past, err_t *err)
 
 bool ramp_check_past(const ramp_t *ramp, const run_config_t *run, err_t *err)
 {
+    buffer_t servers = {0};
+    for (uint32_t i = 0; i < run->net.server_count; i++) {
+        buffer_printf(&servers, "%s%s", i > 0 ? ", " : "", address_text(&run->net.servers[i]).text);
+    }
     run_header_t header = {.params = run->params,
                            .param_count = run->param_count,
                            .transport = run->net.kind,
                            .timeout_ns = run->timeout_ns,
                            .time_limit_ns = run->time_limit_ns,
                            .poisson = run->poisson,
-                           .clients = run->clients,
+                           .server = buffer_text(&servers),
+                           .label = run->label,
                            .workload_hash = run->workload->hash};
     settings_t now;
     settings_of(&header, &now);
+    bool complete = !servers.failed;
+    buffer_free(&servers);
     for (setting_t which = 0; which < SETTING_COUNT; which++) {
-        bool known = which <= SETTING_OPTIONS || (which == SETTING_CLIENTS && run->clients > 0);
+        bool known = which <= SETTING_OPTIONS || which >= SETTINGS_COMPARED;
         if (known && settings_differ(&ramp->past_settings, &now, which)) {
             return err_set(err, "--resume: the steps so far differ in %s: %s then, and %s now",
                            setting_names[which], ramp->past_settings.texts[which],
                            now.texts[which]);
         }
     }
-    return true;
+    return complete || err_memory(err);
 }

@@ -62,8 +62,8 @@ static units_text_t figure_text(const metric_t *metric, metric_value_t figure)
 
 static const char *result_word(const ramp_table_t *table, const step_t *step)
 {
-    static const char *const flaws[] = {"",          "generator", "stopped",
-                                        "no answer", "held back", "no figure"};
+    static const char *const flaws[FLAW_KINDS] = {"",          "generator", "stopped", "no answer",
+                                                  "held back", "no figure", "partial"};
     if (step->outcome == OUTCOME_OK) {
         return table->config->gate_count > 0 ? "passed" : "ok";
     }
@@ -102,7 +102,7 @@ static int by_value(const void *a, const void *b)
 static bool is_valid_repeat(const step_t *step, const step_t *of)
 {
     return step->variant == of->variant && step->rate == of->rate && step->flaw != FLAW_GENERATOR &&
-           step->flaw != FLAW_UNFINISHED;
+           step->flaw != FLAW_UNFINISHED && step->flaw != FLAW_PARTIAL;
 }
 
 static void add_figure_cell(table_t *cells, const metric_t *metric, buffer_t *figures)

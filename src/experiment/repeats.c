@@ -1,7 +1,5 @@
 #include "dnstide/experiment/repeats.h"
 
-#include "dnstide/base/random.h"
-#include "dnstide/experiment/verdict.h"
 #include "dnstide/monitor/watch.h"
 #include "dnstide/results/names.h"
 
@@ -52,7 +50,8 @@ static bool find_group(repeats_t *repeats, const run_header_t *header, err_t *er
 
 static void remark(const repeats_t *repeats, const repeat_group_t *group, const char *sentence)
 {
-    remarks_say(&repeats->remarks, "%.100s%sat %s: %s", group->name, *group->name ? " " : "",
+    remarks_say(&repeats->remarks, "%.200s%s%.100s%sat %s: %s", repeats->file ? repeats->file : "",
+                repeats->file ? ", " : "", group->name, *group->name ? " " : "",
                 repeats_rate_text(group->rate).text, sentence);
 }
 
@@ -60,28 +59,55 @@ static void leave_out(repeats_t *repeats, flaw_t flaw)
 {
     repeat_group_t *group = group_at(repeats, repeats->last_group);
     group->left_out++;
-    group->unanswered += flaw == FLAW_NO_ANSWER;
-    remark(repeats, group,
-           flaw == FLAW_GENERATOR   ? "a run is left out, since the generator could not keep up"
-           : flaw == FLAW_NO_ANSWER ? "a run is left out, since nothing was answered"
-                                    : "a run is left out, since it did not finish");
+    group->flawed[repeats->partial ? FLAW_PARTIAL : flaw]++;
 }
 
-void repeats_conclude(repeats_t *repeats)
+static void close_run(repeats_t *repeats)
 {
     if (repeats->open) {
         leave_out(repeats, FLAW_UNFINISHED);
     }
-    repeats->open = false;
+    repeats->open = repeats->partial = false;
+}
+
+static void remark_left_out(const repeats_t *repeats, const repeat_group_t *group)
+{
+    const char *const reasons[FLAW_KINDS] = {[FLAW_GENERATOR] = "the generator could not keep up",
+                                             [FLAW_UNFINISHED] = "the test did not finish",
+                                             [FLAW_NO_ANSWER] = "nothing was answered",
+                                             [FLAW_PARTIAL] = group->partial.text};
+    err_t sentence;
+    for (flaw_t flaw = 0; flaw < FLAW_KINDS; flaw++) {
+        size_t count = group->flawed[flaw];
+        if (count > 0) {
+            err_set(&sentence, "%zu %s left out, since %s", count,
+                    count == 1 ? "run is" : "runs are", reasons[flaw]);
+            remark(repeats, group, sentence.text);
+        }
+    }
+    if (group->copies > 0) {
+        err_set(&sentence, "a run that appears twice counts once (%zu left out)", group->copies);
+        remark(repeats, group, sentence.text);
+    }
+}
+
+void repeats_conclude(repeats_t *repeats)
+{
+    close_run(repeats);
+    const repeat_group_t *group = NULL;
+    for (size_t i = 0; (group = group_at(repeats, i)); i++) {
+        remark_left_out(repeats, group);
+    }
+    if (open_ramps_conclude(&repeats->ramps, repeats->file ? repeats->file : "-",
+                            &repeats->unfinished)) {
+        remarks_say(&repeats->remarks, "%s", repeats->unfinished.text);
+    }
 }
 
 /* A file that was joined twice must not pass for twice the evidence. */
 static bool seen_before(repeats_t *repeats, const record_t *sum)
 {
-    const char *runid = sum->header->runid;
-    uint64_t facts[] = {repeats->last_group, (uint64_t)sum->stats->since_ns,
-                        sum->stats->count.responses, (uint64_t)sum->stats->latency.sum};
-    uint64_t print = random_hash(random_hash(0, runid, strlen(runid)), facts, sizeof facts);
+    uint64_t print = run_fingerprint(sum, run_name(sum->header));
     const uint64_t *prints = (const uint64_t *)repeats->fingerprints.bytes;
     for (size_t i = 0; i < repeats->fingerprints.size / sizeof print; i++) {
         if (prints[i] == print) {
@@ -97,7 +123,7 @@ static void check_settings(const repeats_t *repeats, repeat_group_t *group,
 {
     settings_t settings;
     settings_of(header, group->count == 0 ? &group->settings : &settings);
-    for (setting_t which = 0; group->count > 0 && which < SETTING_COUNT; which++) {
+    for (setting_t which = 0; group->count > 0 && which < SETTINGS_COMPARED; which++) {
         if (settings_differ(&group->settings, &settings, which) &&
             !(group->differing & 1U << which)) {
             err_t sentence;
@@ -116,10 +142,10 @@ static bool add_run(repeats_t *repeats, record_t sum, err_t *err)
     flaw_t flaw = verdict_flaw_of_sum(&sum);
     repeats->open = false;
     if (seen_before(repeats, &sum)) {
-        remark(repeats, group, "a run appears twice, and counts once");
+        group->copies++;
         return true;
     }
-    if (flaw != FLAW_NONE) {
+    if (flaw != FLAW_NONE || repeats->partial) {
         leave_out(repeats, flaw);
         return true;
     }
@@ -139,14 +165,16 @@ static bool add_run(repeats_t *repeats, record_t sum, err_t *err)
         return err_memory(err);
     }
     group->count++;
+    group->watched += sum.resources != NULL;
     return true;
 }
 
 static bool repeats_write(void *context, const record_t *record, err_t *err)
 {
     repeats_t *repeats = context;
+    open_ramps_see(&repeats->ramps, record);
     if (record->kind == RECORD_HEADER) {
-        repeats_conclude(repeats);
+        close_run(repeats);
         repeats->has_resources = false;
         repeats->resources = (resources_t){0};
         repeats->open = !record->header->monitor_only && find_group(repeats, record->header, err);
@@ -154,6 +182,10 @@ static bool repeats_write(void *context, const record_t *record, err_t *err)
     }
     if (repeats->open && verdict_shows_held_back(record)) {
         group_at(repeats, repeats->last_group)->held_back = true;
+    }
+    if (repeats->open && verdict_shows_partial(record)) {
+        repeats->partial = true;
+        err_set(&group_at(repeats, repeats->last_group)->partial, "%s", record->event->text);
     }
     if (record->kind == RECORD_INTERVAL) {
         static const resources_t gap = {.unknown = ~0U};
@@ -193,4 +225,5 @@ void repeats_free(repeats_t *repeats)
     }
     buffer_free(&repeats->groups);
     buffer_free(&repeats->fingerprints);
+    buffer_free(&repeats->ramps.ids);
 }

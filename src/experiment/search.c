@@ -10,7 +10,7 @@
 #define PASSES_BEFORE_TOP 3
 
 typedef struct {
-    size_t passed, failed, invalid;
+    size_t passed, failed, invalid, held_back;
 } votes_t;
 
 static votes_t votes_at(double rate, const trial_t *trials, size_t count)
@@ -20,6 +20,7 @@ static votes_t votes_at(double rate, const trial_t *trials, size_t count)
         votes.passed += trials[i].rate == rate && trials[i].outcome == OUTCOME_OK;
         votes.failed += trials[i].rate == rate && trials[i].outcome == OUTCOME_FAILED;
         votes.invalid += trials[i].rate == rate && trials[i].outcome == OUTCOME_INVALID;
+        votes.held_back += trials[i].rate == rate && trials[i].held_back;
     }
     return votes;
 }
@@ -45,6 +46,7 @@ static search_state_t bracket(const trial_t *trials, size_t count)
                    (state.limit == 0 || rate < state.limit)) {
             state.limit = rate;
             state.generator_gave_out = votes.invalid >= votes.failed;
+            state.held_back = state.generator_gave_out && votes.held_back * 2 >= votes.invalid;
         }
     }
     for (size_t i = 0; i < count; i++) {

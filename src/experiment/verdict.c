@@ -22,8 +22,9 @@ struct verdict {
     bool open;          /* a header came, and no sum yet */
     interval_t *so_far; /* stands in for a sum that never comes */
     bool strict;        /* the generator must keep its schedule */
-    bool must_finish, unpaced, held_back;
-    err_t doubt; /* a warning under which no gate can be decided; or empty */
+    bool must_finish, unpaced, held_back, ramp_step, any_interval;
+    err_t partial; /* the warning that shards are missing; or empty */
+    err_t doubt;   /* a warning under which no gate can be decided; or empty */
     buffer_t title;
 
     flaw_t flaw;
@@ -84,14 +85,29 @@ bool verdict_shows_held_back(const record_t *record)
     return is_unpaced(record->header) || (record->stats && record->stats->count.missed_window > 0);
 }
 
+bool verdict_shows_partial(const record_t *record)
+{
+    return record->kind == RECORD_EVENT && record->event->kind == EVENT_WARNING &&
+           (strcmp(record->event->warning.cause, "shard_missing") == 0 ||
+            strcmp(record->event->warning.cause, "shard_incomplete") == 0 ||
+            strcmp(record->event->warning.cause, "shard_apart") == 0);
+}
+
+/* The load was not the one asked for, so even a gate that fails says nothing of the server. */
+static bool voids_gates(flaw_t flaw)
+{
+    return flaw == FLAW_GENERATOR || flaw == FLAW_PARTIAL;
+}
+
 static void begin_run(verdict_t *v, const run_header_t *header)
 {
     v->open = true;
     v->strict = v->gate_count > 0 || (header->open_loop && !header->replay);
     v->must_finish = v->gate_count > 0 || header->experiment.id;
     v->unpaced = is_unpaced(header);
-    v->held_back = false;
-    v->doubt.text[0] = '\0';
+    v->ramp_step = header->experiment.id != NULL;
+    v->held_back = v->any_interval = false;
+    v->doubt.text[0] = v->partial.text[0] = '\0';
     v->outcome = OUTCOME_INVALID;
     err_set(&v->cause, "the run did not finish");
     interval_clear(v->so_far);
@@ -115,6 +131,7 @@ static void see_interval(verdict_t *v, const record_t *record)
     const interval_t *stats = record->stats;
     duration_ns_t span = stats->until_ns - stats->since_ns;
     interval_add(v->so_far, stats);
+    v->any_interval = true;
     /* A sliver at the end holds too few turns to have a rate, and an interrupted one too few
      * answers. */
     bool has_rate = span >= record->header->interval_ns / 2 && stats->count.interrupted == 0;
@@ -133,8 +150,12 @@ static void see_interval(verdict_t *v, const record_t *record)
     }
 }
 
-static void see_event(verdict_t *v, const event_t *event)
+static void see_event(verdict_t *v, const record_t *record)
 {
+    const event_t *event = record->event;
+    if (verdict_shows_partial(record) && !v->partial.text[0]) {
+        err_set(&v->partial, "%s", *event->text ? event->text : event->warning.cause);
+    }
     if (event->kind == EVENT_WARNING && (strcmp(event->warning.cause, "ambiguous_ids") == 0 ||
                                          strcmp(event->warning.cause, "bundles_dropped") == 0)) {
         err_set(&v->doubt, "%s", event->text);
@@ -190,6 +211,10 @@ static void explain_silence(const interval_t *sum, const run_summary_t *summary,
 static flaw_t find_flaw(const verdict_t *v, const interval_t *sum, const run_summary_t *summary,
                         err_t *why)
 {
+    if (v->partial.text[0]) {
+        *why = v->partial;
+        return FLAW_PARTIAL;
+    }
     if (v->strict && generator_at_fault(sum)) {
         uint64_t due = sum->count.queries + interval_missed(sum);
         err_set(why,
@@ -219,8 +244,24 @@ static flaw_t find_flaw(const verdict_t *v, const interval_t *sum, const run_sum
 }
 
 /* The flaw that keeps one gate from passing although its value is within the limit. */
-static flaw_t find_gate_flaw(const verdict_t *v, const judged_gate_t *g, err_t *why)
+static flaw_t find_gate_flaw(const verdict_t *v, const judged_gate_t *g, const interval_t *sum,
+                             err_t *why)
 {
+    uint64_t due = sum->count.queries + interval_missed(sum);
+    if (v->ramp_step && sum->count.missed_window * 100 > due) {
+        err_set(why,
+                "the window held back %ju of %ju queries, so the server was not offered this rate; "
+                "raise -q or -c",
+                (uintmax_t)sum->count.missed_window, (uintmax_t)due);
+        return FLAW_HELD_BACK;
+    }
+    if (g->gate.any && v->any_interval &&
+        (v->so_far->count.queries != sum->count.queries ||
+         v->so_far->count.responses != sum->count.responses ||
+         interval_missed(v->so_far) != interval_missed(sum))) {
+        err_set(why, "the intervals do not add up to the run's sum, so the worst may be missing");
+        return FLAW_UNMEASURED;
+    }
     if (!g->worst.known) {
         err_set(why, "the run has no figure for %s", g->gate.name);
         return FLAW_UNMEASURED;
@@ -272,7 +313,7 @@ static flaw_t judge_gate(const verdict_t *v, judged_gate_t *g, const interval_t 
     bool beyond = g->worst.known && gate_is_worse(&g->gate, g->worst.value, g->gate.limit);
     flaw_t flaw = FLAW_NONE;
     const char *reason = NULL;
-    if (v->flaw != FLAW_GENERATOR && !premature && (silent || beyond)) {
+    if (!voids_gates(v->flaw) && !premature && (silent || beyond)) {
         g->outcome = OUTCOME_FAILED;
         if (silent) {
             explain_silence(sum, summary, why);
@@ -282,7 +323,7 @@ static flaw_t judge_gate(const verdict_t *v, judged_gate_t *g, const interval_t 
         g->outcome = OUTCOME_INVALID;
         reason = v->flaw == FLAW_GENERATOR ? "the generator could not keep up" : v->cause.text;
     } else {
-        flaw = find_gate_flaw(v, g, why);
+        flaw = find_gate_flaw(v, g, sum, why);
         g->outcome = flaw == FLAW_NONE ? OUTCOME_OK : OUTCOME_INVALID;
         reason = flaw == FLAW_NONE ? NULL : why->text;
     }
@@ -341,7 +382,7 @@ static bool verdict_write(void *context, const record_t *record, err_t *err)
     } else if (record->kind == RECORD_INTERVAL) {
         see_interval(v, record);
     } else if (record->kind == RECORD_EVENT) {
-        see_event(v, record->event);
+        see_event(v, record);
     } else if (record->kind == RECORD_SUM) {
         judge(v, record->stats, record->summary);
         ok = !v->next.write || announce_gates(v, record, err);
@@ -398,7 +439,7 @@ const char *verdict_title(const verdict_t *verdict)
 
 void verdict_add_to(const verdict_t *verdict, overall_t *overall)
 {
-    int precedence = verdict->flaw == FLAW_GENERATOR      ? 3
+    int precedence = voids_gates(verdict->flaw)           ? 3
                      : verdict->outcome == OUTCOME_FAILED ? 2
                                                           : verdict->outcome != OUTCOME_OK;
     overall->runs++;

@@ -74,8 +74,10 @@ def test_loss_errors_and_resources_are_compared(compare):
     found = compare(a, b, "--json")
     assert verdicts(found) == {"errors": "worse", "cpu_per_query": "worse", "memory": "better"}
     assert rows(found)["cpu_per_query"]["b"]["value"] == pytest.approx(200_000, rel=0.01)
-    assert "memory" not in rows(compare(a, repeats(), "--json"))
-    assert "a figure for memory" in compare(a, repeats(), "--metric", "memory", code=3).cause
+    one_sided = compare(a, repeats(), "--json")
+    assert "memory" not in rows(one_sided) and "only a was watched" in one_sided.stderr
+    assert "run b with --watch" in compare(a, repeats(), "--metric", "memory", code=3).cause
+    assert "both with --watch" in compare(repeats(), repeats(), "--metric", "memory", code=3).cause
 
     lossy = repeats(interval=lambda factor: {"lost": round(50 * factor)})
     assert verdicts(compare(a, lossy, "--json")) == dict.fromkeys(["loss", "p99", "p99.9"], "worse")
@@ -100,6 +102,50 @@ def test_runs_that_are_no_measurement_are_left_out(compare):
     crashed = repeats() + run_text([Interval(lost=1000)])
     outcome = compare(repeats(), crashed, "--fail-on-regression", "5%", code=3)
     assert "nothing was answered" in outcome.cause
+
+
+def test_a_dead_side_is_named_once(compare):
+    outcome = compare(repeats(), "".join(run_text([Interval(lost=9)]) for _ in range(5)), code=3)
+    assert "nothing was answered in 5 of the runs of b" in outcome.cause
+    assert re.findall(r"\w+, at .* left out", outcome.stderr) == [
+        "b, at 1k q/s: 5 runs are left out"
+    ]
+
+
+@pytest.mark.parametrize("extra", [{"rate": 5}, {"label": "y"}])
+def test_what_b_lacks_cannot_pass(compare, extra):
+    less = repeats(label="x")
+    more, gate = less + repeats(**{"label": "x"} | extra), ["--fail-on-regression", "10%"]
+    assert "not compared" in compare(more, less, *gate, code=3).cause
+    compare(more, repeats(2 * MS, label="x"), *gate, code=2)
+    compare(more, less)
+    compare(less, more, *gate)
+
+
+def test_latencies_that_were_held_back_cannot_pass(compare):
+    held = repeats(interval=lambda _: {"missed": 500})
+    gate = ["--fail-on-regression", "10%", "--metric"]
+    assert "held queries back" in compare(repeats(), held, *gate, "p99", code=3).cause
+    compare(repeats(), held, *gate, "loss")
+    compare(repeats(MS / 2), held, *gate, "p99", code=2)
+
+
+def test_a_large_change_that_noise_hides_gets_a_warning(compare):
+    a, b = repeats(noise=NOISE[:3]), repeats(noise=(20, 50, 100))
+    warning = compare(a, b, "--fail-on-regression", "10%").stderr
+    assert re.search(r"p99 is 1 ms for a and 46\.\d ms for b .* too few to tell", warning)
+    assert compare(b, a, "--fail-on-regression", "10%").stderr == ""
+
+
+def test_timeouts_are_not_compared_as_latencies(compare):
+    def lossy(timeout):
+        return repeats(interval=lambda _: {"lost": 100}, timeout=timeout)
+
+    options = ["--metric", "p99", "--fail-on-regression", "1%"]
+    short, long = lossy(100 * MS), lossy(5000 * MS)
+    assert re.search(r"lost +lost +- +- +- +hidden by loss", compare(long, short, *options).stdout)
+    for b in (long, repeats(900 * MS)):
+        assert verdicts(compare(short, b, *options, "--json")) == {"p99": None}
 
 
 def test_a_wide_bucket_that_repeats_share_is_not_free_of_noise(compare):

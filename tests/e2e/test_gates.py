@@ -180,3 +180,29 @@ def test_a_starved_generator_passes_no_gate(mock, queries, tmp_path):
         test.signal(signal.SIGCONT)
         assert "generator" in test.finish(3).cause
     assert not any(event["passed"] for event in gate_events(saved, EVERY_KIND, 3))
+
+
+@pytest.mark.parametrize(("missed", "code"), [(10, 0), (11, 3)])
+def test_a_step_that_the_window_held_back_passes_no_gate(missed, code):
+    step = {"id": "x", "variant": "", "rate": 1000, "repeat": 1}
+    text = run_text([Interval({MS: 1000 - missed}, missed=missed)], experiment=step)
+    assert ("raise -q or -c" in check(text, "loss>1%", code=code).stdout) == (code == 3)
+    check(text, "qps<999", code=2)
+
+
+def test_the_worst_interval_may_be_one_that_is_missing():
+    header, first, _, total = run_text([GOOD, MIXED]).splitlines(keepends=True)
+    assert "do not add up" in check(header + first + total, "any:p99>5ms", code=3).cause
+    check(header + first + total, "p99>5ms", code=0)
+    check(header + first + total, "any:p99>5us", code=2)
+
+
+@pytest.mark.parametrize("cause", ["shard_missing", "shard_incomplete", "shard_apart"])
+def test_part_of_the_shards_is_no_measurement(cause, tmp_path):
+    warning = {"msg_type": "warning", "cause": cause, "msg": "shard 1 is absent"}
+    text = run_text([GOOD], [warning])
+    for gates in ([], ["p99>5ms"], ["qps<2k"]):
+        assert "shard 1 is absent" in check(text, *gates, code=3).cause
+    assert "<h2>No valid measurement" in run("report", "-", input=text).stdout
+    (tmp_path / "a").write_text("".join(run_text([GOOD]) for _ in range(3)))
+    assert "shard 1 is absent" in run("compare", tmp_path / "a", "-", input=text, code=3).cause

@@ -145,6 +145,61 @@ def test_resume_runs_only_what_is_missing(mock, queries, tmp_path, number):
     assert (saved.read_text(), len(server.queries)) == (whole, sent)
 
 
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ("--label other", "label: '' then, and 'other' now"),
+        ("-q 7", "--max-outstanding=7 now"),
+        ("-c 2", "--clients=2 now"),
+        ("--max-lag 7s", "--max-lag=7s now"),
+        ("--delay 1ms", "--delay=1ms now"),
+        ("--rcode=REFUSED", "--rcode=REFUSED now"),
+    ],
+)
+def test_resume_refuses_another_set_up(ramp, tmp_path, change, words):
+    ramp(["--self-test"], "--rates", 50, "-o", "out")
+    first = (tmp_path / "out").read_text()
+    options = ["--rates", "50,60", "-o", "out", "--resume", *change.split()]
+    assert words in ramp(["--self-test"], *options, code=1).cause
+    assert (tmp_path / "out").read_text() == first
+
+
+def test_resume_refuses_another_server_or_command(mock, ramp):
+    first, second = mock("udp"), mock("udp")
+    options = ["--rates", 50, "-o", "out", "--resume", "--variant"]
+    ramp(first.target, *options, "a=true")
+    assert "differ in server" in ramp(second.target, *options, "a=true", code=1).cause
+    assert "--self-test now" in ramp(["--self-test"], *options, "a=true", code=1).cause
+    assert "another command" in ramp(first.target, *options, "a=:", code=1).cause
+    ramp(first.target, *options, "a=true", "--variant", "b=:")
+
+
+def test_a_ramp_that_ends_between_steps_is_unfinished_until_resumed(ramp, tmp_path):
+    saved = tmp_path / "out"
+    options = ["--rates", 100, "--repeat", 4, "--fail-if", "loss>50%", "-o", saved]
+    ramp(["--self-test"], *options, "--before", "test $DNSTIDE_REPEAT -lt 4", code=1)
+    assert len(steps(saved)) == 3
+    assert "did not finish" in run("check", saved, code=3).cause
+    assert "did not finish" in run("compare", saved, saved, code=3).cause
+    assert "<h2>The ramp did not finish" in run("report", saved).stdout
+    run("check", saved, "--fail-if", "qps>1", code=2)
+    ramp(["--self-test"], *options, "--resume")
+    run("check", saved)
+    run("compare", saved, saved)
+    assert "<h2>All runs passed" in run("report", saved).stdout
+
+
+def test_an_interrupted_first_warm_up_spares_the_file(mock, queries, tmp_path):
+    server, saved = mock("udp"), tmp_path / "out"
+    saved.write_text("an earlier result")
+    options = [*server.target, "-d", queries, "--rates", 100, "--warmup", 60, "-o", saved]
+    with Process("ramp", *options) as process:
+        wait_until(lambda: len(server.queries) > 10, "the warm-up")
+        process.signal(signal.SIGINT)
+        assert "finished steps" not in process.finish(3).stderr
+    assert saved.read_text() == "an earlier result"
+
+
 def test_resume_spares_other_files(ramp, tmp_path):
     run("--self-test", "-Q", 100, "-l", 0.05, "-o", tmp_path / "out")
     plain = (tmp_path / "out").read_text()
@@ -192,6 +247,17 @@ def test_a_search_says_what_it_could_not_find(ramp, tmp_path):
     assert "--from" in ramp(["--self-test", "--rcode", "SERVFAIL"], *options, code=2).cause
     assert not capacities(tmp_path / "out")
     assert "generator" in ramp(["--self-test"], *options, "--max-lag", "1us", code=3).cause
+
+
+def test_a_search_names_a_window_that_is_too_small(ramp):
+    server = ["--self-test", "--delay", "100ms", "-q", 10]
+    options = ["--search", "--to", 5000, "--precision", "100%", "--fail-if", "loss>1%"]
+    options += ["--max-lag", "200ms", "--hold", 0.5]
+    assert "raise -q or -c" in ramp(server, *options, "--from", 4000, code=3).cause
+    found = re.search(
+        r"at least (\d+) .*raise -q or -c", ramp(server, *options, "--from", 40).stdout
+    )
+    assert int(found[1]) < 160
 
 
 @pytest.mark.parametrize(

@@ -286,3 +286,10 @@ def test_it_needs_nothing_beside_the_program_and_ignores_gnuplot_settings(tmp_pa
         check=True,
     )
     assert "Latency heatmap" in drawn.stdout
+
+
+def test_a_run_that_was_joined_twice_counts_once():
+    first, second = run_text([QUIET]), run_text([QUIET])
+    outcome = run("report", "-", input=first + first + second + first)
+    assert "<h2>Both runs gave" in outcome.stdout
+    assert "counts once (2 left out)" in outcome.stderr

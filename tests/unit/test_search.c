@@ -29,7 +29,7 @@ static search_state_t run_search(search_range_t range, double server, double gen
         if (count == lie) {
             outcome = outcome == OUTCOME_OK ? OUTCOME_FAILED : OUTCOME_OK;
         }
-        trials[count] = (trial_t){state.next, outcome};
+        trials[count] = (trial_t){.rate = state.next, .outcome = outcome};
     }
     fail_msg("the search does not end");
     return (search_state_t){0};

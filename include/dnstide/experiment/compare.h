@@ -8,6 +8,7 @@
 
 typedef enum {
     FINDING_TOO_FEW,
+    FINDING_HIDDEN, /* latencies among the lost leave the order of the sides unknown */
     FINDING_NONE,
     FINDING_BETTER,
     FINDING_WORSE
@@ -25,7 +26,7 @@ typedef struct {
     const metric_t *metric;
     size_t metric_index;
     finding_t finding;
-    difference_t difference; /* unless there are too few repeats */
+    difference_t difference; /* from FINDING_NONE on */
 } comparison_row_t;
 
 typedef struct {
@@ -38,9 +39,11 @@ typedef struct {
 
 /* All zeros is an empty one. The intervals of all rows hold together at COMPARE_CONFIDENCE. */
 typedef struct {
-    buffer_t rows;  /* comparison_row_t, by pair of names, then by rate, then by metric */
-    buffer_t names; /* char *, which the rows point to */
-    size_t judged;  /* rows with enough repeats */
+    buffer_t rows;    /* comparison_row_t, by pair of names, then by rate, then by metric */
+    buffer_t names;   /* char *, which the rows point to */
+    size_t judged;    /* rows with enough repeats */
+    err_t gap;        /* why a regression could go unseen; or empty */
+    err_t unfinished; /* about a ramp; or empty */
 } comparison_t;
 
 /* Fails when there is nothing to compare. The result points into the repeats. */
@@ -52,6 +55,13 @@ const comparison_row_t *comparison_row(const comparison_t *comparison, size_t in
 
 /* `allowed` is the share by which a metric may get worse, or negative if any change is allowed. */
 outcome_t comparison_outcome(const comparison_t *comparison, double allowed, err_t *cause);
+
+/* True, with a sentence, if the row is of a resource and a side ran without --watch. */
+bool comparison_explain_unwatched(const comparison_row_t *row, err_t *cause);
+
+/* Remarks on each row that is estimated worse than `allowed`, but not detectably so. */
+void comparison_remark_doubts(const comparison_t *comparison, double allowed,
+                              const remarks_t *remarks);
 
 typedef enum {
     COMPARISON_TEXT,

@@ -45,6 +45,11 @@ extern const char *const default_metrics[];
 /* The error says only what is allowed. */
 MUST_CHECK bool metric_parse(const char *name, metric_t *metric, err_t *err);
 
+static inline bool metric_is_resource(const metric_t *metric)
+{
+    return metric->source > METRIC_ERRORS;
+}
+
 metric_value_t metric_measure(const metric_t *metric, const record_t *sum);
 
 /* `1.25 ms`, `0.1%`, `50k`, `12.5 MiB`. */

@@ -11,7 +11,8 @@ struct ramp {
     ramp_table_t table;
     verdict_t *verdict; /* judges each step, and passes its records on to the ramp */
     char id[RAMP_ID_BYTES];
-    char last_runid[RAMP_ID_BYTES]; /* the events of a search belong to its last step */
+    char last_runid[RAMP_ID_BYTES]; /* the events of a ramp belong to its last step */
+    time_ns_t last_until_ns;
 
     buffer_t steps;    /* step_t, in the order in which they ran */
     buffer_t searches; /* search_result_t */
@@ -36,6 +37,9 @@ typedef struct {
 
 /* Keeps the step that the verdict has just judged. */
 MUST_CHECK bool ramp_keep_step(ramp_t *ramp, const record_t *sum, size_t variant, err_t *err);
+
+/* Writes an event after the last step. */
+MUST_CHECK bool ramp_announce(const ramp_t *ramp, const event_t *event, err_t *err);
 
 /* The verdict's next sink while an earlier attempt is read. */
 MUST_CHECK bool ramp_recall(ramp_t *ramp, const record_t *record, err_t *err);

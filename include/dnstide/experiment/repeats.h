@@ -2,30 +2,40 @@
 #pragma once
 
 #include "dnstide/experiment/metric.h"
+#include "dnstide/experiment/open_ramps.h"
 #include "dnstide/experiment/settings.h"
+#include "dnstide/experiment/verdict.h"
 
 typedef struct {
     char *name; /* the variant or the label */
     uint32_t variant_index;
     double rate;
-    settings_t settings;         /* of its first valid run */
-    size_t count;                /* of valid runs */
-    size_t left_out, unanswered; /* no valid measurement; and of those, without any answer */
-    bool held_back;              /* by the window, in some run */
-    buffer_t values;             /* metric_value_t, for each run and in it for each metric */
-    unsigned differing;          /* a bit for each setting that was remarked on */
+    settings_t settings;       /* of its first valid run */
+    size_t count;              /* of valid runs */
+    size_t watched;            /* of those, with resources */
+    size_t left_out;           /* no valid measurement */
+    size_t flawed[FLAW_KINDS]; /* those, by their flaw */
+    err_t partial;             /* the warning of the last with FLAW_PARTIAL */
+    size_t copies;             /* of runs that came before */
+    bool held_back;            /* by the window, in some run */
+    buffer_t values;           /* metric_value_t, for each run and in it for each metric */
+    unsigned differing;        /* a bit for each setting that was remarked on */
 } repeat_group_t;
 
-/* Set the first three members, and leave the rest zero. */
+/* Set the first four members, and leave the rest zero. */
 typedef struct {
     const metric_t *metrics;
     size_t metric_count;
     remarks_t remarks; /* on runs that are left out, or unlike their fellows */
+    const char *file;  /* for those remarks; may be NULL */
 
     buffer_t groups;       /* repeat_group_t, in the order of their first runs */
     buffer_t fingerprints; /* of the runs so far */
     bool open, any_shard;  /* the last group seen has a run without a sum so far */
     size_t last_group;
+    bool partial; /* the open run lacks shards */
+    open_ramps_t ramps;
+    err_t unfinished; /* in the end, about a ramp; or empty */
     bool has_resources;
     resources_t resources; /* of the open run's intervals */
 } repeats_t;

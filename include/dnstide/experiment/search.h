@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     double rate;
     outcome_t outcome; /* OUTCOME_INVALID if the generator gave out */
+    bool held_back;    /* and then, whether its window was the cause */
 } trial_t;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     double passed;           /* the highest rate that passes so far; 0 for none */
     double limit;            /* the lowest that does not; 0 for none */
     bool generator_gave_out; /* at `limit`, so that the server's own is not known */
+    bool held_back;          /* and then, whether its window was the cause */
 } search_state_t;
 
 search_state_t search_state(const search_range_t *range, const trial_t *trials, size_t count);

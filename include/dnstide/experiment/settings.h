@@ -16,8 +16,15 @@ typedef enum {
     SETTING_WINDOW,
     SETTING_HOST,
     SETTING_VERSION,
+    /* What a comparison may be about, but the steps of one ramp must share: */
+    SETTING_SERVER,
+    SETTING_LABEL,
+    SETTING_SET_UP, /* options such as the window, the faults and the TLS names */
     SETTING_COUNT
 } setting_t;
+
+/* The settings before this one should be alike in runs that are compared. */
+#define SETTINGS_COMPARED SETTING_SERVER
 
 /* Each in words, shortened if need be, and as a hash of the whole. Empty when not known. */
 typedef struct {
@@ -31,3 +38,6 @@ void settings_of(const run_header_t *header, settings_t *settings);
 
 /* False if either side is not known. */
 bool settings_differ(const settings_t *a, const settings_t *b, setting_t which);
+
+/* Whether the run's command line gave `variant` a command, and another one than `command`. */
+bool settings_variant_differs(const run_header_t *header, const char *variant, const char *command);

@@ -27,14 +27,16 @@ outcome_t verdict_outcome(const verdict_t *verdict, err_t *cause);
  * before the next header and after the last record of a file. It passes no event on. */
 void verdict_conclude(verdict_t *verdict);
 
-/* Why a run is no valid measurement, in the order of precedence. */
+/* Why a run is no valid measurement. */
 typedef enum {
     FLAW_NONE,
     FLAW_GENERATOR, /* it missed or dropped over 1% of the queries */
     FLAW_UNFINISHED,
     FLAW_NO_ANSWER,
-    FLAW_HELD_BACK, /* by the window, under a latency gate */
-    FLAW_UNMEASURED /* the run lacks what a gate asks about */
+    FLAW_HELD_BACK,  /* by the window, under a latency gate or a gate of a ramp */
+    FLAW_UNMEASURED, /* the run lacks what a gate asks about */
+    FLAW_PARTIAL,    /* merged without all of its shards; it ranks with FLAW_GENERATOR */
+    FLAW_KINDS
 } flaw_t;
 
 /* A run that failed a gate may have a flaw too. */
@@ -45,6 +47,9 @@ flaw_t verdict_flaw_of_sum(const record_t *sum);
 
 /* Whether this record of a run shows that the window held queries back. */
 bool verdict_shows_held_back(const record_t *record);
+
+/* Whether this record is the warning that a merged run holds only part of the load. */
+bool verdict_shows_partial(const record_t *record);
 
 typedef struct {
     const char *expression;

@@ -31,6 +31,9 @@ struct intake {
     resources_t held_resources;
     bool holding, holding_resources;
     size_t slot_count;
+
+    bool dropped; /* the latest run was a second copy */
+    size_t copies;
 };
 
 window_text_t time_window_text(time_window_t window)
@@ -165,6 +168,7 @@ static void add_sum(dataset_t *dataset, const record_t *record)
     interval_add(&in->totals[0].stats, record->stats);
     in->run_time_ns = record->summary->run_time_ns;
     in->run->has_sum = true;
+    in->run->fingerprint = run_fingerprint(record, in->run->name);
     in->run->interrupted = record->summary->end_reason == END_INTERRUPTED && !in->run->monitor_only;
 }
 
@@ -308,20 +312,42 @@ static bool begin_run(dataset_t *dataset, const run_header_t *header)
     return true;
 }
 
+/* A file that was joined twice must not pass for twice the evidence. */
+static void drop_if_copy(dataset_t *dataset)
+{
+    struct intake *in = dataset->intake;
+    run_t *latest = dataset->last;
+    run_t *previous = NULL;
+    for (run_t *run = dataset->first; run != latest; run = run->next) {
+        in->dropped |= run->has_sum && run->fingerprint == latest->fingerprint;
+        previous = run;
+    }
+    if (previous && in->dropped) {
+        buffer_free(&latest->slots.bytes);
+        buffer_free(&latest->events);
+        previous->next = NULL;
+        dataset->last = previous;
+        dataset->run_count--;
+        in->copies++;
+    }
+}
+
 static bool take_record(void *context, const record_t *record, err_t *err)
 {
     dataset_t *dataset = context;
     if (record->kind == RECORD_HEADER) {
         end_run(dataset);
+        dataset->intake->dropped = false;
         return begin_run(dataset, record->header) || err_memory(err);
     }
-    if (record->kind == RECORD_EVENT && dataset->last) {
+    if (record->kind == RECORD_EVENT && dataset->last && !dataset->intake->dropped) {
         add_event(dataset, record->event);
     } else if (record->kind == RECORD_INTERVAL && dataset->intake->run) {
         add_interval(dataset, record);
     } else if (record->kind == RECORD_SUM && dataset->intake->run) {
         add_sum(dataset, record);
         end_run(dataset);
+        drop_if_copy(dataset);
     }
     return !dataset->pool.failed || err_memory(err);
 }
@@ -335,7 +361,7 @@ sink_t dataset_sink(dataset_t *dataset, const char *path)
 
 void dataset_judge(dataset_t *dataset, standing_t standing, const char *cause)
 {
-    if (dataset->last) {
+    if (dataset->last && !dataset->intake->dropped) {
         dataset->last->standing = standing;
         dataset->last->cause = pool_copy(&dataset->pool, cause);
     }
@@ -396,6 +422,10 @@ bool dataset_finish(dataset_t *dataset, const remarks_t *remarks, err_t *err)
     }
     if (!check_windows(dataset, remarks, err)) {
         return false;
+    }
+    if (dataset->intake->copies > 0) {
+        remarks_say(remarks, "a run that appears twice counts once (%zu left out)",
+                    dataset->intake->copies);
     }
     grouping_build(dataset);
     check_repeats(dataset, remarks);

@@ -188,12 +188,14 @@ void page_verdict(buffer_t *out, const dataset_t *dataset)
     static const char *const classes[] = {"measured", "passed", "failed", "invalid"};
     size_t counts[COUNT_OF(classes)] = {0};
     standing_t worst = STANDING_MEASURED;
-    bool searched = true;
+    bool searched = !dataset->unfinished_ramp;
     for (const run_t *run = dataset->first; run; run = run->next) {
         counts[run->standing]++;
         worst = MAX(worst, run->standing);
         searched &= found_capacity(dataset, run);
     }
+    bool only_unfinished = dataset->unfinished_ramp && worst < STANDING_FAILED;
+    worst = only_unfinished ? STANDING_INVALID : worst;
 
     buffer_printf(out, "<section id=\"verdict\" class=\"%s\">\n<h2>",
                   classes[searched ? STANDING_MEASURED : worst]);
@@ -201,6 +203,8 @@ void page_verdict(buffer_t *out, const dataset_t *dataset)
         buffer_printf(out, "%s",
                       is_lower_bound(dataset) ? "A lower bound of the capacity was found"
                                               : "Capacity found");
+    } else if (only_unfinished) {
+        buffer_printf(out, "The ramp did not finish");
     } else {
         write_headline(out, dataset, worst, counts[worst]);
     }

@@ -47,6 +47,7 @@ typedef struct run {
     bool labelled, monitor_only, replay, has_sum, interrupted;
     double rate;
     uint32_t repeat;
+    uint64_t fingerprint; /* if it has a sum */
     duration_ns_t timeout_ns;
     time_ns_t since_ns, until_ns;
 
@@ -88,8 +89,9 @@ typedef struct {
     slot_columns_t columns;
     run_t *first, *last;
     size_t run_count;
-    buffer_t capacities; /* of capacity_t */
-    buffer_t remarks;    /* of strings */
+    bool unfinished_ramp; /* set by the caller */
+    buffer_t capacities;  /* of capacity_t */
+    buffer_t remarks;     /* of strings */
     buffer_t commands; /* of strings: the distinct commands of events, which are shown by number */
 
     /* Set by dataset_finish: */
