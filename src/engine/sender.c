@@ -103,6 +103,7 @@ static void count_missed(pair_t *pair, ledger_block_t *block, obstacle_t cause, 
     if (pair_measures(pair, block)) {
         pair->hindrances.missed_for_ids += cause == OBSTACLE_IDS ? count : 0;
         pair->hindrances.missed_for_input += cause == OBSTACLE_INPUT ? count : 0;
+        pair->hindrances.missed_for_socket += cause == OBSTACLE_SOCKETS ? count : 0;
     }
 }
 
@@ -277,8 +278,7 @@ static bool replay_item(pair_t *pair, time_ns_t due, time_ns_t now)
     uint32_t client = overdue ? ROSTER_NONE : roster_use(&s->roster, s->item.client_key, now);
     if (client == ROSTER_NONE) {
         count_missed(pair, ledger_block(&pair->ledger, LEDGER_DUE, due),
-                     overdue ? blame(s, due) : OBSTACLE_NONE, 1);
-        pair->hindrances.missed_for_socket += !overdue;
+                     overdue ? blame(s, due) : OBSTACLE_SOCKETS, 1);
         s->has_item = false;
         s->turn_end_ns = due + 1;
         return true;

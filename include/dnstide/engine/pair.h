@@ -53,7 +53,8 @@ typedef enum {
     OBSTACLE_NONE,
     OBSTACLE_WINDOW,
     OBSTACLE_IDS,
-    OBSTACLE_INPUT
+    OBSTACLE_INPUT,
+    OBSTACLE_SOCKETS
 } obstacle_t;
 
 typedef struct {
