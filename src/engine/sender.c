@@ -346,7 +346,7 @@ time_ns_t sender_step(pair_t *pair, time_ns_t now)
         s->done = now >= s->end_ns;
         s->wake_ns = s->end_ns;
     } else if (s->obstacle != OBSTACLE_NONE) {
-        s->wake_ns = MIN(now + RETRY_NS, MAX(s->end_ns, now + config->tick_ns));
+        s->wake_ns = now + RETRY_NS;
     } else if (config->pace == PACE_NONE || due <= now) {
         s->wake_ns = now;
     } else {

@@ -21,7 +21,7 @@ static units_text_t share_of_turns(const evidence_t *e, uint64_t count)
 /* Of a core for each pair. */
 static double cpu_share(const evidence_t *e)
 {
-    duration_ns_t time = e->total->until_ns - e->total->since_ns;
+    duration_ns_t time = e->summary->run_time_ns;
     return time > 0 ? (double)e->total->count.cpu_time_ns / (double)time / e->plan->pairs : 0;
 }
 
