@@ -35,6 +35,12 @@ bool option_switch(const option_t *option, const char *text, void *field, err_t 
     return true;
 }
 
+bool option_refused(const option_t *option, const char *text, void *field, err_t *err)
+{
+    (void)text, (void)field;
+    return err_set(err, "%s", option->help);
+}
+
 bool option_string(const option_t *option, const char *text, void *field, err_t *err)
 {
     (void)option, (void)err;

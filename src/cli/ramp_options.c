@@ -77,13 +77,6 @@ static bool parse_variant(const option_t *option, const char *text, void *field,
     return is_portable(all[count].name) || err_set(err, "expected a name in UTF-8");
 }
 
-/* For options of a load test that these shadow, so that the help does not offer them. */
-static bool refuse(const option_t *option, const char *text, void *field, err_t *err)
-{
-    (void)text, (void)field;
-    return err_set(err, "%s", option->help);
-}
-
 // clang-format off
 const option_t ramp_options[] = {
     {0, "from", "RATE", "the first rate, or the lower bound of a search",
@@ -114,10 +107,10 @@ const option_t ramp_options[] = {
      option_duration, FIELD(ramp.wait_ns), .min = 0.001, .max = 86400},
     {0, "resume", NULL, "keep the finished steps in the file of -o, and carry on",
      option_switch, FIELD(resume)},
-    {'l', "time-limit", "T", "not for a ramp: --hold sets a step's length", .parse = refuse},
-    {0, "shard", "I/N", "not for a ramp: the hosts' steps would drift apart", .parse = refuse},
-    {0, "start-at", "TIME", "not for a ramp: each step follows the last", .parse = refuse},
-    {'v', "verbose", NULL, "not for a ramp: it prints a row for each step", .parse = refuse},
+    {'l', "time-limit", "T", "not for a ramp: --hold sets a step's length", .parse = option_refused},
+    {0, "shard", "I/N", "not for a ramp: the hosts' steps would drift apart", .parse = option_refused},
+    {0, "start-at", "TIME", "not for a ramp: each step follows the last", .parse = option_refused},
+    {'v', "verbose", NULL, "not for a ramp: it prints a row for each step", .parse = option_refused},
     {0},
 };
 // clang-format on

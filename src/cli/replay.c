@@ -12,13 +12,6 @@ typedef struct {
 
 #define FIELD(name) .offset = offsetof(replay_args_t, name)
 
-/* For the options of a load test whose values the capture sets. */
-static bool refuse(const option_t *option, const char *text, void *field, err_t *err)
-{
-    (void)text, (void)field;
-    return err_set(err, "%s", option->help);
-}
-
 static const option_t replay_options[] = {
     {0, "speed", "X", "replay X times as fast as captured (1)", option_rate, FIELD(capture.speed),
      .min = 0.001, .max = 1e9},
@@ -36,14 +29,17 @@ static const option_t replay_options[] = {
      FIELD(capture.port), .min = 1, .max = UINT16_MAX},
     {0, "dry-run", NULL, "list the queries as a query file, and send nothing", option_switch,
      FIELD(load.dry_run)},
-    {'d', "datafile", "FILE", "not for a replay: the capture sets the queries", .parse = refuse},
-    {'n', "runs", "N", "not for a replay: the capture is sent once", .parse = refuse},
+    {'d', "datafile", "FILE", "not for a replay: the capture sets the queries",
+     .parse = option_refused},
+    {'n', "runs", "N", "not for a replay: the capture is sent once", .parse = option_refused},
     {'c', "clients", "N", "not for a replay: the capture sets the clients; see --clone",
-     .parse = refuse},
-    {0, "rate", "N", "not for a replay: the capture sets the rate; see --speed", .parse = refuse},
+     .parse = option_refused},
+    {0, "rate", "N", "not for a replay: the capture sets the rate; see --speed",
+     .parse = option_refused},
     {'Q', "max-qps", "N", "not for a replay: the capture sets the rate; see --speed",
-     .parse = refuse},
-    {0, "arrival", "KIND", "not for a replay: the capture sets the spacing", .parse = refuse},
+     .parse = option_refused},
+    {0, "arrival", "KIND", "not for a replay: the capture sets the spacing",
+     .parse = option_refused},
     {0},
 };
 

@@ -40,6 +40,9 @@ option_parser_t option_rate;     /* double */
 option_parser_t option_share;    /* double, 0 to 1 */
 option_parser_t option_choice;   /* int or enum: the index in `choices` */
 
+/* For an option that this command shadows because it cannot take it. Its help gives the reason. */
+option_parser_t option_refused;
+
 MUST_CHECK bool string_list_add(string_list_t *list, const char *item, err_t *err);
 void string_list_free(string_list_t *list);
 
