@@ -182,10 +182,13 @@ static time_ns_t next_due(const pair_t *pair, time_ns_t now)
     return pair->config.pace == PACE_RATE ? pair->sender.pacer.due_ns : now;
 }
 
+/* A turn that falls due during a step waits for the next tick. Chasing it would send one query for
+ * each system call, since a call takes about as long as the gap at high rates. */
 static bool is_due(const pair_t *pair, time_ns_t now)
 {
     time_ns_t due = next_due(pair, now);
-    return due <= now && due < pair->sender.end_ns && !pair->sender.input_ended;
+    return due <= (pair->config.pace == PACE_RATE ? pair->sender.stepped_ns : now) &&
+           due < pair->sender.end_ns && !pair->sender.input_ended;
 }
 
 /* Returns how many queries it gave to one client. */
