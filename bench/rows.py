@@ -84,7 +84,7 @@ ROWS = {
     "doh": Row("DoH", dnstide("-q 4096", "doh"), dnsperf("doh"), (*faster(2), thrifty(None))),
     "connections": Row(
         "One query per TCP connection",
-        dnstide("-c 64 -q 64 -O num-queries-per-conn=1", "tcp"),
+        dnstide("-c 16 -O num-queries-per-conn=1", "tcp"),
         Trial("dnstcpbench", tuple(f"--workers {n}" for n in (1, 4, 16, 100)), "tcp"),
         (thrifty(1.2),),
     ),
