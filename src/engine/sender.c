@@ -55,7 +55,7 @@ void sender_start(pair_t *pair)
     const pair_config_t *config = &pair->config;
     uint32_t burst = MIN(pair->transport->largest_batch,
                          MAX(config->window / MIN(config->clients, SPREAD_CLIENTS), 1));
-    duration_ns_t round = 250 * NS_PER_MS;
+    duration_ns_t round = 400 * NS_PER_MS;
     if (config->pace == PACE_RATE) {
         pacer_start(&s->pacer, &config->pacer, pair->start_ns, config->warmup_ns);
         double per_tick =
