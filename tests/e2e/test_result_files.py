@@ -113,7 +113,7 @@ def test_cut_off_gzip_is_read_as_far_as_it_goes():
 
 
 def test_a_missing_interval_is_named():
-    assert "lines are missing" in check(LINES[0] + "".join(LINES[2:])).stderr
+    assert "lines are missing" in check(LINES[0] + "".join(LINES[2:]), code=3).stderr
 
 
 def latency(**fields):

@@ -182,7 +182,7 @@ def test_validation(study):
     "name, settings, send",
     [
         ("spike", {"ZONES": 3, "RATE": 10, "PHASE": 100}, lambda id: os.killpg(id, signal.SIGINT)),
-        ("change", {"RATES": 10, "HOLD": 500}, lambda id: os.kill(id, signal.SIGTERM)),
+        ("change", {"RATES": 10, "HOLD": 15}, lambda id: os.kill(id, signal.SIGTERM)),
     ],
     ids=["Ctrl-C", "SIGTERM"],
 )
