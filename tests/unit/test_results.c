@@ -44,7 +44,7 @@ static const run_header_t full_header = {.runid = "run",
                                          .shard_count = 3,
                                          .workload_hash = UINT64_MAX - 1,
                                          .start_at_ns = START_NS,
-                                         .experiment = {"id", "knot", 0.1, 4, 5, 6}};
+                                         .experiment = {"id", "knot", 0.1, 4, 5, 6, true}};
 
 static void check_header(const run_header_t *got, const run_header_t *wanted)
 {
