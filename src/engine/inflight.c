@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define MAX_RESTED 65536
+/* So that under steady loss, memory settles within the first minute. */
+#define REMEMBERED_NS (20 * NS_PER_S)
 #define MAX_BUCKETS (1U << 22)
 
 #define BY_AGE(table) LIST_LINKS((table)->queries, by_age)
@@ -142,9 +144,11 @@ void inflight_end_rests(inflight_t *table, time_ns_t now)
         list_append(&table->rested, BY_AGE(table), ticket);
         query->state = QUERY_RESTED;
         table->clients[query->client].ids_held--;
-        if (table->rested.count > MAX_RESTED) {
-            inflight_remove(table, &table->queries[table->rested.first]);
-        }
+    }
+    while (table->rested.first &&
+           (table->rested.count > MAX_RESTED ||
+            now - table->queries[table->rested.first].departed_ns > REMEMBERED_NS)) {
+        inflight_remove(table, &table->queries[table->rested.first]);
     }
 }
 

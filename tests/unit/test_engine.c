@@ -299,6 +299,19 @@ static void more_than_65536_can_be_in_flight_given_the_clients(void **state)
     end(&t);
 }
 
+static void steady_loss_takes_no_more_memory_after_a_minute(void **state)
+{
+    (void)state;
+    trial_t t;
+    begin(&t, paced(100, 200 * NS_PER_S), dead, 0);
+    run_until(&t, 60 * NS_PER_S);
+    uint32_t places = t.sim.pair.inflight.used;
+    finish(&t);
+    assert_int_equal(t.total->count.timeouts, 20000);
+    assert_int_equal(t.sim.pair.inflight.used, places);
+    end(&t);
+}
+
 static void clients_get_even_shares_of_a_second(void **state)
 {
     (void)state;
@@ -322,6 +335,7 @@ int main(void)
         cmocka_unit_test(a_pause_is_the_generators_fault_and_brings_no_flood),
         cmocka_unit_test(a_full_window_is_not_the_generators_fault),
         cmocka_unit_test(more_than_65536_can_be_in_flight_given_the_clients),
+        cmocka_unit_test(steady_loss_takes_no_more_memory_after_a_minute),
         cmocka_unit_test(clients_get_even_shares_of_a_second),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,7 +16,7 @@ typedef enum {
     QUERY_WRITTEN,
     QUERY_ORPHANED, /* written to a connection that we gave up */
     QUERY_RESTING,  /* expired; its ID is not to be used */
-    QUERY_RESTED    /* expired; forgotten when its ID or its place is needed */
+    QUERY_RESTED    /* expired; forgotten in time, or when its ID or place is needed */
 } query_state_t;
 
 typedef struct {
