@@ -70,6 +70,11 @@ class Process:
     def stderr(self):
         return (self._path / "err").read_bytes().decode(errors="replace")
 
+    @property
+    def _last_words(self):
+        """The end of standard error, without the lines about single timeouts."""
+        return re.sub(r"(?m)^\[Timeout\].*\n", "", self.stderr)[-4000:]
+
     def signal(self, number):
         self.popen.send_signal(number)
 
@@ -90,12 +95,12 @@ class Process:
             self.popen.wait(timeout)
         except subprocess.TimeoutExpired:
             self.popen.kill()
-            message = f"{self.command} still ran after {timeout} s:\n{self.stderr[-4000:]}"
+            message = f"{self.command} still ran after {timeout} s:\n{self._last_words}"
             raise AssertionError(message) from None
         seconds = time.monotonic() - self._started
         outcome = Outcome(self.popen.returncode, self.stdout, self.stderr, seconds)
         assert not SANITIZER_REPORT.search(outcome.stderr), outcome.stderr[-8000:]
-        story = f"{self.command} exited with {outcome.code}:\n{outcome.stderr[-4000:]}"
+        story = f"{self.command} exited with {outcome.code}:\n{self._last_words}"
         assert -outcome.code not in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS), story
         assert code is None or outcome.code in (code if isinstance(code, tuple) else (code,)), story
         return outcome

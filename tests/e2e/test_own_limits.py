@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+import struct
 import subprocess
 import time
 
@@ -10,6 +12,8 @@ import pytest
 from loopback import free_port
 from mock_server import ignore
 from program import PATIENT, Process, measure, query_lines
+
+UDP_SEGMENT = 103
 
 
 def causes(test):
@@ -46,10 +50,31 @@ def test_answers_slower_than_the_ids_last_pass_no_gate(servers):
     assert "same ID" in test.outcome.cause
 
 
-def test_dropped_bundles_are_not_blamed_on_the_server(servers):
-    options = ("-q", 2000, "-b", 16, "-l", 0.5, "-t", 0.2, "--fail-if", "loss>0.1%")
-    test = measure(*servers.serve().target(), *options, input=query_lines(1), code=3)
-    assert test.total["generator"]["receive_drops"] > 0
+def test_dropped_bundles_are_not_blamed_on_the_server(mock):
+    """The last 640 answers reach a paused generator as ten bundles, too many for its socket."""
+
+    def send_bundles():
+        for first in range(2560, 3200, 64):
+            answers = [query.answer(size=200) for query in server.queries[first : first + 64]]
+            segments = [(socket.SOL_UDP, UDP_SEGMENT, struct.pack("H", 200))]
+            server.socket.sendmsg(answers, segments, 0, server.queries[0].peer)
+        process.signal(signal.SIGCONT)
+
+    def script(query):
+        if query.index < 2560:
+            query.reply()
+        elif query.index == 3199:
+            process.signal(signal.SIGSTOP)
+            server.later(0.2, send_bundles)
+
+    server = mock("udp", script)
+    options = ("--rate", 3200, "-l", 1, "-t", 2, "-b", 16, "--offload", "on", *PATIENT, "--json")
+    with Process(*server.target, *options, "--fail-if", "loss>1%", input=query_lines(1)) as process:
+        test = process.finish_test(code=3)
+    drops, timeouts = test.total["generator"]["receive_drops"], test.total["timeouts"]
+    assert timeouts >= 6 * 64
+    assert 6 <= drops <= timeouts
+    assert ("bundles_dropped" in causes(test)) == (drops < timeouts)
 
 
 def test_fixed_source_port_reconnects_at_once(servers):
