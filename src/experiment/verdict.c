@@ -318,10 +318,16 @@ static flaw_t judge_gate(const verdict_t *v, judged_gate_t *g, const interval_t 
         if (silent) {
             explain_silence(sum, summary, why);
             reason = why->text;
+        } else if (sum->count.receive_drops > 0 && interval_lost(sum) > 0) {
+            err_set(why, "the generator's own drops, %ju or more, count among the run's %ju lost",
+                    (uintmax_t)MIN(sum->count.receive_drops, interval_lost(sum)),
+                    (uintmax_t)interval_lost(sum));
+            reason = why->text;
         }
     } else if (v->flaw != FLAW_NONE) {
+        bool at_fault = v->flaw == FLAW_GENERATOR && generator_at_fault(sum);
         g->outcome = OUTCOME_INVALID;
-        reason = v->flaw == FLAW_GENERATOR ? "the generator could not keep up" : v->cause.text;
+        reason = at_fault ? "the generator could not keep up" : v->cause.text;
     } else {
         flaw = find_gate_flaw(v, g, sum, why);
         g->outcome = flaw == FLAW_NONE ? OUTCOME_OK : OUTCOME_INVALID;

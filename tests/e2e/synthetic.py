@@ -17,6 +17,7 @@ class Interval:
     lost: int = 0
     missed: int = 0  # for a full window
     late: int = 0  # missed by the generator's fault
+    dropped: int = 0  # of the lost, by the generator's own sockets
     rcodes: dict = field(default_factory=dict)  # of those that are not NOERROR
     handshakes: dict = field(default_factory=dict)
     active: int = 0
@@ -69,6 +70,8 @@ def stats(interval, since, transport):
         record["response_latency"] = histogram(interval.answers)
     if interval.handshakes:
         record["conn_info"]["handshake_latency"] = histogram(interval.handshakes)
+    if interval.dropped:
+        record["generator"] = {"cpu_time": 0, "receive_drops": interval.dropped}
     if interval.resources:
         record["resources"] = interval.resources
     return record
@@ -77,7 +80,7 @@ def stats(interval, since, transport):
 def add(total, interval):
     for name in ("answers", "rcodes", "handshakes"):
         getattr(total, name).update(getattr(interval, name))
-    for name in ("lost", "missed", "late", "length"):
+    for name in ("lost", "missed", "late", "dropped", "length"):
         setattr(total, name, getattr(total, name) + getattr(interval, name))
 
 

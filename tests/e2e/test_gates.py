@@ -81,6 +81,7 @@ def test_a_bad_gate_is_refused(gate):
 
 
 DELAYED = {"msg_type": "warning", "msg": "full", "cause": "window_full"}
+BUNDLES = {"msg_type": "warning", "msg": "one drop can be many", "cause": "bundles_dropped"}
 
 
 @pytest.mark.parametrize(
@@ -89,6 +90,9 @@ DELAYED = {"msg_type": "warning", "msg": "full", "cause": "window_full"}
         (run_text([Interval({MS: 990}, late=10)]), "p99>5ms", 0, ""),
         (run_text([Interval({MS: 989}, late=11)]), "p99>5ms", 3, "generator"),
         (run_text([Interval({9 * MS: 989}, late=11)]), "p99>5ms", 3, "generator"),
+        (run_text([Interval({MS: 989}, lost=11, dropped=11)]), "loss>0%", 3, "generator"),
+        (run_text([Interval({MS: 988}, lost=12, dropped=10)]), "loss>0%", 2, "drops, 10 or more"),
+        (run_text([Interval({MS: 936}, lost=64, dropped=1)], [BUNDLES]), "loss>1%", 3, "be many"),
         (run_text([Interval({MS: 999}, missed=1)]), "p99>5ms", 3, "--rate"),
         (run_text([Interval({9 * MS: 999}, missed=1)]), "p99>5ms", 2, "p99"),
         (run_text([Interval({MS: 999}, missed=1)]), "loss>1%", 0, ""),
