@@ -112,6 +112,7 @@ def test_names_types_and_classes_are_sent_as_written(send):
     types = {dns.rdatatype.to_text(known): int(known) for known in dns.rdatatype.RdataType}
     types |= {"EID": 31, "SINK": 40, "DSYNC": 66, "HHIT": 67, "BRID": 68, "NXNAME": 128}
     types |= {"DOA": 259, "RESINFO": 261, "WALLET": 262, "CLA": 263, "IPN": 264}
+    types |= {"UNECE": 69, "ISO": 70, "DELEG": 61440}
     expected |= {f"t.test {name}": query("t.test", number) for name, number in types.items()}
     text = "\n".join(expected)
     assert send(text) == (list(expected.values()), "")
