@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 #include <strings.h>
 
 #define RCODE_NOERROR 0
@@ -134,7 +135,9 @@ static metric_value_t measure_resource(const metric_t *metric, const resources_t
         return ratio(used->udp_receive_errors, 1, !(used->unknown & RESOURCE_UDP_ERRORS));
     default:
         for (uint32_t i = 0; i < used->interface_count; i++) {
-            packets += used->interfaces[i].rx_packets + used->interfaces[i].tx_packets;
+            const interface_usage_t *link = &used->interfaces[i];
+            bool loops = strcmp(link->name, "lo") == 0; /* it receives each packet that it sends */
+            packets += link->rx_packets + (loops ? 0 : link->tx_packets);
         }
         return ratio(packets, 1, used->unknown & RESOURCE_INTERFACES ? 0 : answers);
     }

@@ -84,6 +84,14 @@ def test_loss_errors_and_resources_are_compared(compare):
     assert re.search(r"p99 +1 ms +lost ", compare(a, lossy).stdout)
 
 
+@pytest.mark.parametrize(("name", "each_way"), [("eth0", 1000), ("lo", 2000)])
+def test_a_query_and_its_answer_are_two_packets(compare, name, each_way):
+    counts = {"rx_packets": each_way, "tx_packets": each_way, "rx_bytes": 0, "tx_bytes": 0}
+    side = repeats(interval=lambda _: {"resources": usage(MS, interfaces={name: counts})})
+    (row,) = rows(compare(side, side, "--json", "--metric", "packets_per_query")).values()
+    assert row["a"]["value"] == pytest.approx(2)
+
+
 def test_too_few_repeats_give_no_verdict(compare):
     a, b = repeats(), repeats(9 * MS, NOISE[:2])
     outcome = compare(a, b, "--fail-on-regression", "5%", code=3)
