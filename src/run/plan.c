@@ -13,6 +13,7 @@
 #define MAX_POISSON_RATE 2e7
 #define MAX_CAPTURE_CLIENTS (1 << 20)
 #define SENDER_TICK_NS (100 * NS_PER_US)
+#define SHORTEST_UNTIMED_LAG_NS NS_PER_MS
 #define TYPICAL_MESSAGE_BYTES 128
 #define DESCRIPTORS_PER_PAIR 2
 
@@ -119,6 +120,14 @@ bool plan_make(const run_config_t *config, plan_t *plan, err_t *err)
     if (config->poisson && config->rate > MAX_POISSON_RATE) {
         return err_set(err, "--arrival poisson draws every gap, so it allows a rate of at most %s",
                        units_rate(MAX_POISSON_RATE).text);
+    }
+    if (plan->pace == PACE_RATE && config->time_limit_ns == 0 &&
+        config->max_lag_ns < SHORTEST_UNTIMED_LAG_NS) {
+        return err_set(err,
+                       "--max-lag %s could miss every turn and never finish the input; add -l, or "
+                       "allow at least %s",
+                       units_duration(config->max_lag_ns).text,
+                       units_duration(SHORTEST_UNTIMED_LAG_NS).text);
     }
     double window = choose_window(config, plan);
     plan->window = (uint32_t)MIN(window, MAX_WINDOW);

@@ -11,7 +11,7 @@ import pytest
 
 from loopback import free_port
 from mock_server import ignore
-from program import PATIENT, Process, measure, query_lines
+from program import PATIENT, Process, measure, query_lines, run
 
 UDP_SEGMENT = 103
 
@@ -75,6 +75,12 @@ def test_dropped_bundles_are_not_blamed_on_the_server(mock):
     assert timeouts >= 6 * 64
     assert 6 <= drops <= timeouts
     assert ("bundles_dropped" in causes(test)) == (drops < timeouts)
+
+
+def test_a_lag_that_misses_every_turn_cannot_run_for_ever():
+    options = ("--self-test", "-n", 1, "--rate", 100, "--max-lag", "1us")
+    assert "add -l" in run(*options, code=1).cause
+    assert sum(measure(*options, "-l", 0.1, code=3).counts("queries", "missed")) == 10
 
 
 def test_fixed_source_port_reconnects_at_once(servers):
