@@ -159,6 +159,17 @@ def test_ramp_has_the_spread_of_repeats_and_the_capacity():
     assert {row["offered_per_s"] for row in select(rows, quantity="capacity")} == {1000}
 
 
+def test_variants_keep_the_order_of_the_command_line():
+    def step(name, index, rate):
+        place = {"id": "x", "variant": name, "variant_index": index, "rate": rate, "repeat": 1}
+        return run_text([QUIET], experiment=place, rate=rate)
+
+    shuffled = [("m", 2), ("z", 0), ("a", 1)]
+    text = "".join(step(*variant, rate) for variant in shuffled for rate in (1000, 2000))
+    rows = select(numbers(text, "ramp"), quantity="answers_per_s")
+    assert [row["series"] for row in rows] == ["z", "z", "a", "a", "m", "m"]
+
+
 def test_a_step_that_the_generator_could_not_offer_is_crossed_out():
     text = run_text([QUIET], label="a") + run_text(
         [Interval({FAST: 1500}, late=500)], label="a", rate=2000

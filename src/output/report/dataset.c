@@ -302,6 +302,7 @@ static bool begin_run(dataset_t *dataset, const run_header_t *header)
                    .replay = header->replay,
                    .rate = run_rate(header),
                    .repeat = step->repeat,
+                   .variant_index = step->variant_index,
                    .timeout_ns = header->timeout_ns,
                    .cause = "",
                    .figures = figures};

@@ -32,6 +32,43 @@ static void join_group(dataset_t *dataset, run_t *run)
         (group_t){.first = run, .last = run, .run_count = 1, .family = family};
 }
 
+static bool in_same_ramp(const run_t *a, const run_t *b)
+{
+    return a->experiment && b->experiment && strcmp(a->experiment, b->experiment) == 0;
+}
+
+static void swap_families(dataset_t *dataset, size_t one, size_t other)
+{
+    for (size_t i = 0; i < dataset->group_count; i++) {
+        size_t *family = &dataset->groups[i].family;
+        *family = *family == one ? other : *family == other ? one : *family;
+    }
+}
+
+static const run_t *founder_of(const dataset_t *dataset, size_t family)
+{
+    const group_t *group = dataset->groups;
+    while (group->family != family) {
+        group++;
+    }
+    return group->first;
+}
+
+/* A ramp shuffles its variants; their order and colours should be those of its command line. */
+static void order_variants(dataset_t *dataset)
+{
+    for (size_t next = 1; next < dataset->family_count; next++) {
+        for (size_t family = next; family > 0; family--) {
+            const run_t *before = founder_of(dataset, family - 1);
+            const run_t *run = founder_of(dataset, family);
+            if (!in_same_ramp(before, run) || before->variant_index <= run->variant_index) {
+                break;
+            }
+            swap_families(dataset, family - 1, family);
+        }
+    }
+}
+
 static int compare_groups(const void *left, const void *right)
 {
     const group_t *a = left;
@@ -77,9 +114,8 @@ static bool continues(const track_t *track, const run_t *run)
 {
     const run_t *last = track->last;
     duration_ns_t pause = run->since_ns - track->until_ns;
-    return run->experiment && last->experiment && strcmp(run->experiment, last->experiment) == 0 &&
-           same_name(run, last) && run->repeat == last->repeat && pause >= 0 &&
-           pause - 120 * NS_PER_S < track->until_ns - track->since_ns;
+    return in_same_ramp(run, last) && same_name(run, last) && run->repeat == last->repeat &&
+           pause >= 0 && pause - 120 * NS_PER_S < track->until_ns - track->since_ns;
 }
 
 static void join_track(dataset_t *dataset, run_t *run)
@@ -130,6 +166,7 @@ void grouping_build(dataset_t *dataset)
     for (run_t *run = dataset->first; run; run = run->next) {
         join_group(dataset, run);
     }
+    order_variants(dataset);
     qsort(dataset->groups, dataset->group_count, sizeof(group_t), compare_groups);
     name_groups(dataset);
     /* Name by name, so that repeats are drawn side by side. */

@@ -46,7 +46,7 @@ typedef struct run {
     transport_kind_t transport;
     bool labelled, monitor_only, replay, has_sum, interrupted;
     double rate;
-    uint32_t repeat;
+    uint32_t repeat, variant_index;
     uint64_t fingerprint; /* if it has a sum */
     duration_ns_t timeout_ns;
     time_ns_t since_ns, until_ns;
