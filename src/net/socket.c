@@ -8,6 +8,7 @@
 /* A stalled server answers all at once. The kernel caps this at net.core.rmem_max, and uses memory
  * only for what is queued. */
 #define DEFAULT_UDP_BUFFER_BYTES (8 << 20)
+#define EVENTS_AT_ONCE 256
 
 static uint32_t run_client(const transport_setup_t *setup, uint32_t client)
 {
@@ -143,14 +144,28 @@ void socket_note_error(const transport_setup_t *setup, uint32_t client, int erro
     }
 }
 
-int socket_wait(int epoll_fd, struct epoll_event events[SOCKET_EVENTS], time_ns_t deadline)
+static int wait_for_events(int epoll_fd, struct epoll_event events[EVENTS_AT_ONCE],
+                           time_ns_t deadline)
 {
     struct timespec timeout = clock_to_timespec(deadline > 0 ? deadline - clock_now_ns() : 0);
-    int count = epoll_pwait2(epoll_fd, events, SOCKET_EVENTS, &timeout, NULL);
+    int count = epoll_pwait2(epoll_fd, events, EVENTS_AT_ONCE, &timeout, NULL);
     if (count < 0 && errno != EINTR) { /* before Linux 5.11, or under a filter that predates it */
         ppoll(&(struct pollfd){.fd = epoll_fd, .events = POLLIN}, 1, &timeout, NULL);
     }
     /* An interrupted wait, as after SIGSTOP, has not looked at what arrived meanwhile. */
-    count = count < 0 ? epoll_wait(epoll_fd, events, SOCKET_EVENTS, 0) : count;
+    count = count < 0 ? epoll_wait(epoll_fd, events, EVENTS_AT_ONCE, 0) : count;
     return count > 0 ? count : 0;
+}
+
+void socket_poll(int epoll_fd, uint32_t sockets, time_ns_t deadline, transport_t *transport,
+                 void (*on_event)(transport_t *transport, const struct epoll_event *event))
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = EVENTS_AT_ONCE;
+    for (uint32_t seen = 0; count == EVENTS_AT_ONCE && seen <= sockets; seen += EVENTS_AT_ONCE) {
+        count = wait_for_events(epoll_fd, events, seen == 0 ? deadline : 0);
+        for (int i = 0; i < count; i++) {
+            on_event(transport, &events[i]);
+        }
+    }
 }

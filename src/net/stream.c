@@ -70,19 +70,17 @@ static void meet_deadlines(stream_t *stream, time_ns_t now)
     stream->next_deadline_ns = MAX(stream->next_deadline_ns, now + DEADLINE_GRAIN_NS);
 }
 
+static void on_event(transport_t *transport, const struct epoll_event *event)
+{
+    connection_on_event((stream_t *)transport, event->data.u64, event->events);
+}
+
 static void stream_poll(transport_t *transport, time_ns_t deadline)
 {
     stream_t *stream = (stream_t *)transport;
     time_ns_t began = clock_now_ns(); /* only a deadline before this has had its events read */
     deadline = MIN(deadline, stream->next_deadline_ns);
-    struct epoll_event events[SOCKET_EVENTS];
-    int count = SOCKET_EVENTS;
-    for (uint32_t seen = 0; count == SOCKET_EVENTS && seen <= stream->used; seen += SOCKET_EVENTS) {
-        count = socket_wait(stream->epoll_fd, events, seen == 0 ? deadline : 0);
-        for (int i = 0; i < count; i++) {
-            connection_on_event(stream, events[i].data.u64, events[i].events);
-        }
-    }
+    socket_poll(stream->epoll_fd, stream->used, deadline, transport, on_event);
     if (began >= stream->next_deadline_ns) {
         meet_deadlines(stream, began);
     }

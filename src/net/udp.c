@@ -259,25 +259,24 @@ static void read_client(udp_t *udp, uint32_t client)
     }
 }
 
-static void udp_poll(transport_t *transport, time_ns_t deadline)
+static void on_event(transport_t *transport, const struct epoll_event *event)
 {
     udp_t *udp = (udp_t *)transport;
-    struct epoll_event events[SOCKET_EVENTS];
-    int count = SOCKET_EVENTS;
-    for (uint32_t seen = 0; count == SOCKET_EVENTS && seen <= udp->used; seen += SOCKET_EVENTS) {
-        count = socket_wait(udp->epoll_fd, events, seen == 0 ? deadline : 0);
-        for (int i = 0; i < count; i++) {
-            uint32_t client = events[i].data.u32;
-            if (events[i].events & ~(uint32_t)EPOLLOUT) {
-                read_client(udp, client);
-            }
-            if (events[i].events & EPOLLOUT) {
-                udp->clients[client].blocked = false;
-                watch(udp, client, EPOLL_CTL_MOD);
-                udp_serve(transport, client);
-            }
-        }
+    uint32_t client = event->data.u32;
+    if (event->events & ~(uint32_t)EPOLLOUT) {
+        read_client(udp, client);
     }
+    if (event->events & EPOLLOUT) {
+        udp->clients[client].blocked = false;
+        watch(udp, client, EPOLL_CTL_MOD);
+        udp_serve(transport, client);
+    }
+}
+
+static void udp_poll(transport_t *transport, time_ns_t deadline)
+{
+    const udp_t *udp = (udp_t *)transport;
+    socket_poll(udp->epoll_fd, udp->used, deadline, transport, on_event);
 }
 
 /* SO_RXQ_OVFL would be cheaper, but tells of drops only with the next datagram to get through. */

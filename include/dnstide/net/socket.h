@@ -5,8 +5,6 @@
 
 #include <sys/epoll.h>
 
-#define SOCKET_EVENTS 256
-
 const address_t *socket_server(const transport_setup_t *setup, uint32_t client);
 
 /* A non-blocking socket of `type` with arrival stamps, bound as configured. -1 with errno set. */
@@ -22,5 +20,7 @@ void socket_check_buffers(const transport_setup_t *setup, int fd);
 void socket_note_error(const transport_setup_t *setup, uint32_t client, int error_number,
                        transport_health_t *health);
 
-/* epoll_wait until a monotonic `deadline`, to the nanosecond. Never negative. */
-int socket_wait(int epoll_fd, struct epoll_event events[SOCKET_EVENTS], time_ns_t deadline);
+/* Waits for an event or a monotonic `deadline`, to the nanosecond. Then hands over events until
+ * none is left, or each of so many `sockets` has had its turn. */
+void socket_poll(int epoll_fd, uint32_t sockets, time_ns_t deadline, transport_t *transport,
+                 void (*on_event)(transport_t *transport, const struct epoll_event *event));
