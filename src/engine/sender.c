@@ -346,7 +346,7 @@ time_ns_t sender_step(pair_t *pair, time_ns_t now)
         config->pace == PACE_CAPTURE ? send_from_capture(pair, now) : send_from_file(pair, now);
     s->horizon_ns = MAX(s->horizon_ns, MIN(MIN(due, now), s->end_ns));
     if (due >= s->end_ns) {
-        s->done = now >= s->end_ns;
+        s->done = pair->transport->sending_ended = now >= s->end_ns;
         s->wake_ns = s->end_ns;
     } else if (s->obstacle != OBSTACLE_NONE) {
         s->wake_ns = now + RETRY_NS;

@@ -452,6 +452,15 @@ void connection_on_deadline(stream_t *stream, uint32_t client)
     advance(&link);
 }
 
+void connection_drain(stream_t *stream, uint32_t client)
+{
+    link_t link;
+    link_to(&link, stream, client);
+    if (link.c->state == CONNECTION_OPEN && awaited(&link) > 0) {
+        setsockopt(link.c->fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    }
+}
+
 void connection_release(stream_t *stream, uint32_t client)
 {
     link_t link;

@@ -80,6 +80,12 @@ static void stream_poll(transport_t *transport, time_ns_t deadline)
     stream_t *stream = (stream_t *)transport;
     time_ns_t began = clock_now_ns(); /* only a deadline before this has had its events read */
     deadline = MIN(deadline, stream->next_deadline_ns);
+    if (transport->sending_ended && !stream->draining) {
+        stream->draining = true;
+        for (uint32_t client = 0; client < stream->used; client++) {
+            connection_drain(stream, client);
+        }
+    }
     socket_poll(stream->epoll_fd, stream->used, deadline, transport, on_event);
     if (began >= stream->next_deadline_ns) {
         meet_deadlines(stream, began);

@@ -8,9 +8,10 @@ import subprocess
 import pytest
 
 from loopback import free_port
+from mock_server import delayed
 from mock_streams import frame
 from program import PATIENT, Process, measure, query_lines, run, wait_until
-from results import SECOND, buckets, lost
+from results import MS, SECOND, buckets, lost
 from servers import find_tool
 
 STREAMS = ["tcp", "dot"]
@@ -158,6 +159,23 @@ def test_a_connection_for_each_query_waits_for_no_timer(mock):
     server = mock("tcp")
     test = measure(*server.target, "-O", "num-queries-per-conn=1", "-q", 1, input=query_lines(1000))
     assert test.total["responses"] == len(server.connections) == 1000
+
+
+@pytest.mark.parametrize("transport", STREAMS)
+def test_the_last_answers_wait_for_no_delayed_acknowledgement(mock, load, transport):
+    """Under Nagle's algorithm the last answer waits until the one before it is acknowledged."""
+
+    def use_nagle(connection):
+        peer = connection.transport.get_extra_info("socket")
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 0)
+
+    def wait_of_the_last():
+        server = mock(transport, delayed(0.003), on_connect=use_nagle)
+        test = load(server.target, "--rate", 1000, "-l", 0.2)
+        return test.total["run_time"] - 200 * MS
+
+    # The kernel's delay is never shorter, so one run without it is proof, however busy the machine.
+    assert any(wait_of_the_last() < 35 * MS for _ in range(10))
 
 
 def test_a_local_port_that_is_taken_is_named(mock, queries):

@@ -47,7 +47,8 @@ typedef struct {
     time_ns_t next_deadline_ns; /* no connection's is earlier */
     uint32_t attempts;
     uint64_t refusals;
-    bool reached; /* a server has sent something, or holds a connection open in silence */
+    bool reached;  /* a server has sent something, or holds a connection open in silence */
+    bool draining; /* the connections know that sending has ended */
     arrival_clock_t arrival;
     buffer_t plain, cipher; /* the batch being written */
     uint8_t received[CONNECTION_READ_BYTES], decrypted[CONNECTION_READ_BYTES];
@@ -57,6 +58,10 @@ void connection_start(stream_t *stream, uint32_t client);
 void connection_serve(stream_t *stream, uint32_t client);
 void connection_on_event(stream_t *stream, uint64_t epoll_data, uint32_t epoll_events);
 void connection_on_deadline(stream_t *stream, uint32_t client);
+
+/* Stops delaying acknowledgements, which no further query will carry. A server that uses Nagle's
+ * algorithm would hold its last answers for them, 40 ms that only the end of the test causes. */
+void connection_drain(stream_t *stream, uint32_t client);
 
 /* Closes in good order and forgets the client. It tells the engine nothing. */
 void connection_release(stream_t *stream, uint32_t client);

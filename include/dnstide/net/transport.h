@@ -77,6 +77,7 @@ struct transport {
     const transport_ops_t *ops;
     uint32_t largest_batch; /* the most queries worth handing to one `serve` */
     bool stamps_each_reply; /* reading late does not change a measurement */
+    bool sending_ended;     /* set by the engine: no new query will come */
     transport_health_t health;
 };
 
