@@ -69,6 +69,12 @@ OFFLOADED = dnstide("-q 4096", server_offload="on")
 PACED = dnstide("--rate 100k -c 256 --json")
 SMALL = Check(Measure("peak memory", " MiB", at_most=32), lambda a, _: a.peak_bytes / MIB)
 
+
+def option_cost(name: str, option: str, percent: float) -> Row:
+    """The two runs are neighbours, since the machine drifts by more than an option costs."""
+    return Row(name, dnstide(f"{PLAIN} {option}"), replace(UDP, beside=option), keeps(percent))
+
+
 ROWS = {
     "udp": Row("UDP, ordinary server", UDP, ceiling(), (*keeps(90), thrifty(None))),
     "udp-dnsperf": Row("UDP, ordinary server", UDP, dnsperf("udp"), faster(1.5)),
@@ -110,8 +116,8 @@ ROWS = {
             ),
         ),
     ),
-    "clients": Row("10,000 clients", dnstide(f"{PLAIN} -c 10000"), UDP, keeps(70)),
-    "intervals": Row("100 intervals a second", dnstide(f"{PLAIN} -S 0.01 --json"), UDP, keeps(95)),
+    "clients": option_cost("10,000 clients", "-c 10000", 70),
+    "intervals": option_cost("100 intervals a second", "-S 0.01 --json", 95),
     "memory": Row(
         "Ten times as long",
         replace(PACED, length=10),

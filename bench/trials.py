@@ -19,6 +19,7 @@ class Trial:
     transport: str = "udp"
     server_offload: str = "off"
     length: int = 1  # in multiples of the common length
+    beside: str = ""  # equal trials share their runs; this gives one its own, next to its partner
 
 
 @dataclass(frozen=True)
