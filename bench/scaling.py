@@ -63,23 +63,21 @@ def reporting(rig: Rig, plan: Plan) -> Iterator[Finding]:
 
 
 def replaying(rig: Rig, plan: Plan) -> Iterator[Finding]:
-    """Memory is compared at double speed, for the short capture and the long one alike."""
     capture = rig.folder / "capture.pcap"
 
-    def replay(count: int, speed: int) -> tuple[records.Record, int]:
+    def replay(count: int) -> tuple[records.Record, int]:
         inputs.write_capture(capture, count, REPLAY_CLIENTS, REPLAY_RATE)
         with rig.serve() as server:
-            command = [rig.dnstide, "replay", capture, *server.target(), "--speed", speed, "--json"]
+            command = [rig.dnstide, "replay", capture, *server.target(), "--json"]
             usage, peak = rig.run([*command, *rig.extra], count / REPLAY_RATE)
         capture.unlink()
         return records.total(usage.stdout), peak
 
     count = plan.count(1_000_000)
-    total, peak = replay(count, 1)
+    total, peak = replay(count)
     work = f"`replay` of {count:,} queries from 10,000 clients at 50,000 a second"
     yield Finding(work, Measure("missed", "%", at_most=0.1), [100 * total["missed"] / count])
     yield Finding(work, Measure("answered", "%"), [100 * total["responses"] / count])
     yield Finding(work, Measure("peak memory", " MiB"), [peak / MIB])
     measure = Measure("peak memory against a tenth of the queries", "x", at_most=1.05)
-    growth = replay(10 * count, 2)[1] / replay(count, 2)[1]
-    yield Finding(f"`replay --speed 2` of {10 * count:,} queries", measure, [growth])
+    yield Finding(f"`replay` of {10 * count:,} queries", measure, [replay(10 * count)[1] / peak])
