@@ -3,12 +3,14 @@
 #include "dnstide/base/macros.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #define RESERVED_DESCRIPTORS 16
+#define LARGEST_TABLE (1 << 20) /* 8 MiB of the kernel's memory */
 
 static uint64_t open_descriptors(void)
 {
@@ -31,9 +33,25 @@ static uint64_t raise_descriptor_limit(void)
     return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
 
+/* In a process with threads, each doubling of the kernel's table of descriptors stops the thread
+ * that causes it for some 10 ms. Using a high number once has that over with before the test. */
+static void grow_descriptor_table(uint64_t size)
+{
+    int any = open("/", O_PATH | O_CLOEXEC);
+    if (any < 0) {
+        return;
+    }
+    int highest = fcntl(any, F_DUPFD_CLOEXEC, (int)MIN(size, LARGEST_TABLE) - 1);
+    if (highest >= 0) {
+        close(highest);
+    }
+    close(any);
+}
+
 uint64_t limits_spare_descriptors(void)
 {
     uint64_t limit = raise_descriptor_limit();
+    grow_descriptor_table(limit);
     return limit - MIN(limit, open_descriptors() + RESERVED_DESCRIPTORS);
 }
 
@@ -43,6 +61,7 @@ bool limits_raise_descriptors(uint64_t needed, err_t *err)
     uint64_t total = needed + open_descriptors() + RESERVED_DESCRIPTORS;
     /* Root may lift the hard limit too. */
     if (total <= limit || setrlimit(RLIMIT_NOFILE, &(struct rlimit){total, total}) == 0) {
+        grow_descriptor_table(total);
         return true;
     }
     return err_set(err,

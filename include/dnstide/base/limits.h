@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Raises the soft limit on descriptors to the hard one, and returns how many more can be opened
- * while leaving a few for files and commands. */
+ * while leaving a few for files and commands. Opening them will not pause a thread. */
 uint64_t limits_spare_descriptors(void);
 
 /* The same, but fails, saying what to raise, unless `needed` more can be opened. */
