@@ -117,7 +117,7 @@ int socket_connect(const transport_setup_t *setup, uint32_t client, int fd, uint
     return 0;
 }
 
-void socket_check_buffers(const transport_setup_t *setup, int fd)
+size_t socket_check_buffers(const transport_setup_t *setup, int fd)
 {
     int doubled = 0; /* the kernel reports its bookkeeping too */
     socklen_t size = sizeof doubled;
@@ -128,6 +128,7 @@ void socket_check_buffers(const transport_setup_t *setup, int fd)
                     "-b %u: the kernel grants only %u kilobytes; raise net.core.rmem_max",
                     setup->net->buffer_kilobytes, granted);
     }
+    return (size_t)doubled;
 }
 
 void socket_note_error(const transport_setup_t *setup, uint32_t client, int error_number,

@@ -17,6 +17,8 @@
 /* More than a socket can hold, so that only a flood ends a reading early. */
 #define MAX_READS 1024
 #define MAX_REPEATS 8
+/* More than the kernel charges a socket's buffer for a datagram, beyond twice its size. */
+#define DATAGRAM_OVERHEAD_BYTES 16384
 
 typedef struct {
     int fd;
@@ -32,8 +34,9 @@ typedef struct {
     bool segment;
     udp_client_t *clients;
     uint32_t used;      /* no client from this number on was ever opened */
-    uint32_t *suspects; /* clients that may have dropped something, having received something */
+    uint32_t *suspects; /* clients whose buffers may have been full since the last count */
     uint32_t suspect_count;
+    size_t buffer_bytes; /* of each socket */
     uint64_t drops;
     duration_ns_t usual_send_ns[2]; /* per message: plain, and segmented */
     time_ns_t last_send_ns, first_refusal_ns, last_refusal_ns;
@@ -237,10 +240,7 @@ static void deliver(udp_t *udp, uint32_t client, struct mmsghdr *reply, time_ns_
 static void read_client(udp_t *udp, uint32_t client)
 {
     udp_client_t *c = &udp->clients[client];
-    if (!c->suspect) {
-        c->suspect = true;
-        udp->suspects[udp->suspect_count++] = client;
-    }
+    size_t held = 0;
     for (int reads = 0; reads < MAX_READS; reads++) {
         int count = recvmmsg(c->fd, udp->replies, READ_BATCH, 0, NULL);
         if (count < 0 && errno != EAGAIN) {
@@ -251,11 +251,18 @@ static void read_client(udp_t *udp, uint32_t client)
         time_ns_t now = clock_now_ns();
         arrival_clock_update(&udp->arrival, now, offset);
         for (int i = 0; i < count; i++) {
+            held += 2 * (size_t)udp->replies[i].msg_len + DATAGRAM_OVERHEAD_BYTES;
             deliver(udp, client, &udp->replies[i], now);
         }
         if (count < READ_BATCH) {
             break;
         }
+    }
+    /* Asking 10,000 sockets for their drops would stop the sender for over 10 ms each interval. The
+     * last count asks them all, so a drop for any other cause is still in the total. */
+    if (!c->suspect && held + READ_BYTES >= udp->buffer_bytes / 2) {
+        c->suspect = true;
+        udp->suspects[udp->suspect_count++] = client;
     }
 }
 
@@ -383,7 +390,7 @@ static bool prepare(udp_t *udp, err_t *err)
             return false;
         }
     }
-    socket_check_buffers(setup, udp->clients[0].fd);
+    udp->buffer_bytes = socket_check_buffers(setup, udp->clients[0].fd);
     return true;
 }
 

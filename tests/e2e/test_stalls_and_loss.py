@@ -138,6 +138,27 @@ def test_max_lag_lets_late_queries_leave_and_reports_their_lag(mock, queries):
     assert test.total["send_lag"]["max"] >= 250 * MS
 
 
+def test_drops_are_counted_as_they_happen_and_not_only_at_the_end(mock, queries):
+    def flood(query):
+        for _ in range(2000):
+            query.reply(query.answer(size=1000))
+        process.signal(signal.SIGCONT)
+
+    def script(query):
+        query.reply()
+        if query.index == 0:
+            process.signal(signal.SIGSTOP)
+            server.later(0.1, flood, query)
+
+    server = mock("udp", script)
+    options = ("-Q", 20, "-l", 3, "-b", 200, "-t", 1, *PATIENT, "--json")
+    with Process(*server.target, "-d", queries, *options) as process:
+        test = process.finish_test()
+    drops = [each["generator"]["receive_drops"] for each in test.intervals]
+    assert sum(drops[:-1]) > 1000
+    assert drops[-1] == 0
+
+
 def test_answers_dropped_by_our_own_socket_are_not_the_servers_fault(mock, queries):
     def script(query):
         if query.index == 199:

@@ -13,8 +13,9 @@ int socket_open(const transport_setup_t *setup, uint32_t client, int type, err_t
 /* Starts to connect and learns the local port. Returns 0 or an errno. */
 int socket_connect(const transport_setup_t *setup, uint32_t client, int fd, uint16_t *port);
 
-/* Tells the user if the kernel granted less than `-b` asked for. */
-void socket_check_buffers(const transport_setup_t *setup, int fd);
+/* Tells the user if the kernel granted less than `-b` asked for. Returns the bytes that the
+ * receive buffer holds, the kernel's bookkeeping included. */
+size_t socket_check_buffers(const transport_setup_t *setup, int fd);
 
 /* Records `error_number` in `health` as a sentence that names the server. */
 void socket_note_error(const transport_setup_t *setup, uint32_t client, int error_number,
