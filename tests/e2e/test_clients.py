@@ -1,7 +1,9 @@
 """Sockets and addresses: -c, -s, -a, -x and -f."""
 
+import re
 import resource
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +84,12 @@ def test_soft_descriptor_limit_is_raised(mock, load):
     options = ("-c", clients, "-Q", 1000, "-l", 0.5)
     test = load(server.target, *options, prefix=("prlimit", f"--nofile=256:{hard}"))
     assert (test.header["clients"], test.total["responses"]) == (clients, 500)
+
+
+def test_the_server_has_grown_its_table_of_descriptors_before_the_first_client(servers):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    status = Path(f"/proc/{servers.serve().pid}/status").read_text()
+    assert int(re.search(r"FDSize:\s+(\d+)", status)[1]) >= min(hard, 1 << 20)
 
 
 @pytest.mark.parametrize("transport", ["udp", "tcp"])
