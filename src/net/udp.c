@@ -17,6 +17,8 @@
 /* More than a socket can hold, so that only a flood ends a reading early. */
 #define MAX_READS 1024
 #define MAX_REPEATS 8
+/* Opening this many sockets takes some 20 ms, too long to do between the first queries. */
+#define MANY_SOCKETS 1000
 /* More than the kernel charges a socket's buffer for a datagram, beyond twice its size. */
 #define DATAGRAM_OVERHEAD_BYTES 16384
 
@@ -369,6 +371,18 @@ static bool kernel_segments(void)
     return known;
 }
 
+/* The server cannot tell. A socket that cannot be had now is tried again at its first query. */
+static void open_ahead(udp_t *udp)
+{
+    uint32_t count = MIN(udp->setup.first_clients, udp->setup.clients);
+    err_t ignored;
+    for (uint32_t client = 1; count >= MANY_SOCKETS && client < count; client++) {
+        if (open_client(udp, client, &ignored) != 0) {
+            break;
+        }
+    }
+}
+
 static bool prepare(udp_t *udp, err_t *err)
 {
     const transport_setup_t *setup = &udp->setup;
@@ -390,6 +404,7 @@ static bool prepare(udp_t *udp, err_t *err)
             return false;
         }
     }
+    open_ahead(udp);
     udp->buffer_bytes = socket_check_buffers(setup, udp->clients[0].fd);
     return true;
 }

@@ -67,6 +67,8 @@ static bool open_runner(session_t *session, uint32_t index, workload_cursor_t *c
                                .first_client = pair.first_client,
                                .client_step = pair.client_step,
                                .on_demand = pair.pace == PACE_CAPTURE,
+                               .first_clients =
+                                   config->workload->first_clients / session->plan.pairs,
                                .segment = session->plan.segment,
                                .timeout_ns = config->timeout_ns,
                                .events = pair_events(&runner->pair),

@@ -15,6 +15,8 @@
 /* Some 30,000 queries: the reader may stall for a good part of a second without being missed. */
 #define QUEUE_BYTES (2U << 20)
 #define PRIMING_NS NS_PER_S
+#define OPENING_NS (500 * NS_PER_MS) /* a capture's start, where every client is a new one */
+#define SEEN_BITS 19
 #define MAX_CLONE_BYTES (1U << 30)
 #define MAX_OFFSET_NS 1e18 /* 30 years, and well below TIME_NEVER */
 #define TCP_LIMITS ((tcp_limits_t){.connections = 1U << 18, .buffered_bytes = 64U << 20})
@@ -36,8 +38,10 @@ typedef struct {
     sieve_query_t query;   /* the one at hand */
     time_ns_t origin_ns;
     uint64_t unsampled, fed;
-    duration_ns_t last_offset_ns; /* of any shard */
-    atomic_bool too_short;        /* once set, `last_offset_ns` is final */
+    duration_ns_t last_offset_ns;      /* of any shard */
+    uint8_t seen[1 << SEEN_BITS >> 3]; /* a bit for each client of the opening, by its hash */
+    _Atomic uint32_t first_clients;
+    atomic_bool too_short; /* once set, `last_offset_ns` is final */
 } capture_t;
 
 static uint64_t client_key(const sieve_query_t *query)
@@ -88,6 +92,16 @@ static bool next_query(capture_t *capture)
     }
 }
 
+static void count_first_client(capture_t *capture, uint64_t key)
+{
+    uint64_t place = random_mix(key) >> (64 - SEEN_BITS);
+    uint8_t bit = (uint8_t)(1U << (place & 7));
+    if (!(capture->seen[place >> 3] & bit)) {
+        capture->seen[place >> 3] |= bit;
+        capture->first_clients++;
+    }
+}
+
 /* False once the run has no use for more. */
 static bool route(capture_t *capture, feed_t *feed, const workload_item_t *item)
 {
@@ -97,6 +111,9 @@ static bool route(capture_t *capture, feed_t *feed, const workload_item_t *item)
         return true;
     }
     capture->fed++;
+    if (item->offset_ns < OPENING_NS) {
+        count_first_client(capture, item->client_key);
+    }
     return feed_put(feed, (uint32_t)(item->client_key / split->shard_count % split->pair_count),
                     item);
 }
@@ -170,6 +187,7 @@ static bool capture_start(workload_t *workload, const workload_split_t *split,
         cursors[pair] = feed_cursor(capture->feed, pair);
     }
     feed_wait_primed(capture->feed, clock_now_ns() + PRIMING_NS);
+    workload->first_clients = capture->first_clients;
     return check_length(capture, err); /* a short capture has been read by now */
 }
 

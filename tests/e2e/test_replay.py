@@ -53,6 +53,23 @@ def test_each_client_has_its_own_socket(transport, pairs, mock):
     assert by_socket(server) == sorted([f"c{who}-{n}" for n in range(4)] for who in range(20))
 
 
+@pytest.mark.parametrize(("clients", "ahead"), [(1200, True), (900, False)])
+def test_the_sockets_of_a_crowded_start_are_open_before_it(clients, ahead, mock):
+    """The time limit lets only the capture's first query leave."""
+    frames = [(0.45 * (who > 0), udp(client(who), query(f"c{who}"))) for who in range(clients)]
+    descriptors = []
+
+    def script(item):
+        descriptors.extend(os.listdir(f"/proc/{process.pid}/fd"))
+        item.reply()
+
+    server = mock("udp", script)
+    options = (*server.target, *PATIENT, "-l", 0.1, "--json")
+    with Process("replay", "-", *options, input=pcap(frames)) as process:
+        assert process.finish_test().counts("queries", "responses") == (1, 1)
+    assert (len(descriptors) > 0.95 * clients) == ahead
+
+
 def at(*times):
     return [(time, udp(client(0), query(f"q{n}"))) for n, time in enumerate(times)]
 

@@ -87,7 +87,8 @@ typedef struct {
     uint32_t clients;
     uint32_t first_client, client_step; /* client n here is first + n * step in the run */
     bool on_demand;                     /* clients open at their first query */
-    bool segment;                       /* use UDP segmentation offload where it works */
+    uint32_t first_clients; /* on demand, about how many will be needed at once at the start */
+    bool segment;           /* use UDP segmentation offload where it works */
     duration_ns_t timeout_ns;
     transport_events_t events;
     remarks_t remarks;

@@ -42,6 +42,7 @@ struct workload {
     bool repeatable; /* can be started again after a stop */
     uint64_t count;  /* items in one pass; 0 when not known beforehand */
     uint64_t hash;   /* equal for the same queries, however saved; 0 when not known beforehand */
+    uint32_t first_clients; /* if timed, set by `start`: about how many appear at the very start */
 
     /* Fills in `split->pair_count` cursors, which last until `stop`. */
     bool (*start)(workload_t *workload, const workload_split_t *split, workload_cursor_t **cursors,
