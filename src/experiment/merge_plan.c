@@ -2,6 +2,7 @@
 #include "dnstide/base/macros.h"
 #include "dnstide/base/units.h"
 #include "dnstide/experiment/merge_parts.h"
+#include "dnstide/experiment/verdict.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -221,13 +222,10 @@ static void warn_of_delay(merge_t *merge, test_t *test, const part_t *part)
 /* Merging again does not mend what an earlier merge found. Its warning is carried over. */
 static void inherit_flaws(merge_t *merge, test_t *test, const part_t *part)
 {
-    static const char *const causes[] = {"shard_missing", "shard_incomplete", "shard_apart"};
     for (size_t i = 0; i < ITEM_COUNT(part->events, part_event_t); i++) {
         const event_t *event = &ITEMS(part->events, part_event_t)[i].event;
-        for (size_t j = 0; event->kind == EVENT_WARNING && j < COUNT_OF(causes); j++) {
-            if (strcmp(event->warning.cause, causes[j]) == 0) {
-                note_flaw(merge, test, merge_text(merge, "%s: %s", part->file, event->text));
-            }
+        if (verdict_shows_partial(&(record_t){.kind = RECORD_EVENT, .event = event})) {
+            note_flaw(merge, test, merge_text(merge, "%s: %s", part->file, event->text));
         }
     }
 }
