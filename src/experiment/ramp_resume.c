@@ -57,9 +57,7 @@ bool ramp_resume(ramp_t *ramp, const char *path, ramp_past_t *past, err_t *err)
 bool ramp_check_past(const ramp_t *ramp, const run_config_t *run, err_t *err)
 {
     buffer_t servers = {0};
-    for (uint32_t i = 0; i < run->net.server_count; i++) {
-        buffer_printf(&servers, "%s%s", i > 0 ? ", " : "", address_text(&run->net.servers[i]).text);
-    }
+    address_join(run->net.servers, run->net.server_count, &servers);
     run_header_t header = {.params = run->params,
                            .param_count = run->param_count,
                            .transport = run->net.kind,

@@ -53,3 +53,10 @@ address_text_t address_text(const address_t *address)
              host, address_port(address));
     return out;
 }
+
+void address_join(const address_t *addresses, uint32_t count, buffer_t *out)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        buffer_printf(out, "%s%s", i > 0 ? ", " : "", address_text(&addresses[i]).text);
+    }
+}

@@ -16,10 +16,7 @@ static void describe(session_t *session)
     bool replay = plan->pace == PACE_CAPTURE;
     snprintf(session->runid, sizeof session->runid, "%016" PRIx64, random_mix(random_fresh_seed()));
     gethostname(session->host, sizeof session->host - 1);
-    for (uint32_t i = 0; i < config->net.server_count; i++) {
-        buffer_printf(&session->servers, "%s%s", i > 0 ? ", " : "",
-                      address_text(&config->net.servers[i]).text);
-    }
+    address_join(config->net.servers, config->net.server_count, &session->servers);
     session->header = (run_header_t){.runid = session->runid,
                                      .generator_version = PACKAGE_VERSION,
                                      .params = config->params,

@@ -1,6 +1,7 @@
 /* IPv4 and IPv6 socket addresses. */
 #pragma once
 
+#include "dnstide/base/buffer.h"
 #include "dnstide/base/error.h"
 
 #include <netinet/in.h>
@@ -26,3 +27,6 @@ void address_set_port(address_t *address, uint16_t port);
 
 /* `127.0.0.1:53` or `[::1]:53`. */
 address_text_t address_text(const address_t *address);
+
+/* Appends their texts, with commas between. */
+void address_join(const address_t *addresses, uint32_t count, buffer_t *out);
